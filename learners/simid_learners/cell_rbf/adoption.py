@@ -39,16 +39,18 @@ def _adopt_weights(fit: Fit, memory: Memory, model: Estimate) -> None:
 
 @kernel(inline=True)
 def _adopt_residuals(fit: Fit, memory: Memory, model: Estimate) -> None:
-    cells, squares, shares, trust = memory.cells, 0.0, 0.0, 0.0
+    cells, squares, shares, trust, omitted = memory.cells, 0.0, 0.0, 0.0, 0.0
     for i in range(memory.size):
         cells[RESIDUAL, i], cells[FITTED, i] = fit.e[i], 1.0
         squares += cells[TRUST, i] * fit.e[i] * fit.e[i]
         shares += cells[TRUST, i] / cells[COUNT, i]
         trust += cells[TRUST, i]
+        omitted += cells[TRUST, i] * fit.novelty[i]
     model.spread = fit.spread
     model.noise = max(fit.squares / max(memory.size - fit.determined, 0.5), 1e-14 * fit.spread)
     model.scatter = squares / max(trust - fit.determined, 0.5)
-    model.noise_share = shares / trust
+    model.noise_share, model.freedom = shares / trust, fit.determined / trust
+    model.omitted = omitted / trust
 
 
 @kernel(inline=True)

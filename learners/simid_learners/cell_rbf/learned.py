@@ -39,7 +39,7 @@ from simid_learners.cell_rbf.prior import Prior, new_prior
 from simid_learners.cell_rbf.schedule import Timetable, new_timetable
 from simid_learners.cell_rbf.trust import excess, trust_at
 
-NOISE_MEMORY = 256.0  # repeated samples
+NOISE_MEMORY = 2048.0  # repeated samples
 ERROR_MEMORY = 500.0  # samples
 LONGEST_TAIL = 5.0  # deviations, at which an error is clipped in the record of errors
 IDLE_COUNT = 8.0  # beyond this many samples in a cell, each further one counts for less there
@@ -124,7 +124,9 @@ def _absorb_repeat(known: Learned, now: float) -> None:
     average_into(known.memory, cell, residual, sample.trust, now)
     if sample.gap <= FAMILIAR:
         model.repeats = min(model.repeats + 1.0, NOISE_MEMORY)
-        model.repeat_noise += (z * z * sample.noise - model.repeat_noise) / model.repeats
+        # The first repeats also hold the errors in a young map's slopes, so later ones count for more.
+        share = 2.0 / (model.repeats + 1.0)
+        model.repeat_noise += share * (z * z * sample.noise - model.repeat_noise)
 
 
 @kernel(inline=True)

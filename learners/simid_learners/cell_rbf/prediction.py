@@ -9,6 +9,7 @@ from simid.compiled.lanes import WIDE
 from simid.core.arrays import Floats
 from simid.kernels import variance_along
 from simid_learners.cell_rbf.algebra import inner
+from simid_learners.cell_rbf.fit import TINY
 from simid_learners.cell_rbf.learner import State
 from simid_learners.cell_rbf.model import Estimate, evaluate, evaluate_columns, whiten
 from simid_learners.cell_rbf.prior import UNITS
@@ -16,11 +17,11 @@ from simid_learners.cell_rbf.prior import UNITS
 # The filter's variance covers the noise, but not what the units cannot represent. `variance` adds
 # that misfit. The shares were set for 95% intervals to hold on a range of maps and streams.
 FILTER_SHARE = 0.6  # the filter credits no cell with more than four samples, so it is too cautious
-OMITTED_FACTOR = 2.5  # on the prior variance that the units leave out at x
-MOST_OMITTED = 0.3  # of the cells' scatter: the cap on that term
-AVERAGED_SHARE = 0.07  # of the scatter of cells that average, since they smooth the misfit away
-NOISE_ALLOWANCE = 2.0  # over √repeats: how far the estimate of the noise may be too low
-LEAST_REPEATS = 16.0  # for it to be an estimate at all
+FREEDOM_SHARE = 1.3  # of the mean variance of a least-squares fit
+OMITTED_SHARE = 0.3  # of the prior variance that the units leave out at x,
+MOST_OMITTED = 1.5  # scaled down so that its mean is at most this many times the cells' scatter
+NOISE_ALLOWANCE = 0.1  # plus 1 / √repeats: by how much the scatter can exceed the noise by chance
+LEAST_REPEATS = 16.0  # for the noise to be known at all
 TAIL_ALLOWANCE = 1.08  # on the variance of normal errors of the same mean size
 TAIL_FACTOR = 12.0  # on what the errors' variance has beyond that
 CLIPPED_FACTOR = 1.3  # on the errors' variance, which is of clipped errors: the cap on that term
@@ -41,11 +42,10 @@ def predict_columns(state: State, X: Floats, out: Floats) -> None:
 @kernel(inline=True)
 def _misfit_of_cells(model: Estimate) -> float:
     """The scatter of the cells about the map that the noise of repeats does not explain."""
-    misfit = AVERAGED_SHARE * (1.0 - model.noise_share) * model.scatter
     if model.repeats < LEAST_REPEATS:
-        return misfit
-    noise = model.repeat_noise * (1.0 + NOISE_ALLOWANCE / math.sqrt(model.repeats))
-    return misfit + max(model.scatter - model.noise_share * noise, 0.0)
+        return 0.0
+    noise = model.repeat_noise * (1.0 + NOISE_ALLOWANCE + 1.0 / math.sqrt(model.repeats))
+    return max(model.scatter - model.noise_share * noise, 0.0)
 
 
 @kernel(inline=True)
@@ -67,12 +67,15 @@ def variance(state: State, x: Floats) -> float:
     omitted = 1.0 if model.map.units else 0.0
     for j in range(1 + len(x), model.size):
         omitted -= phi[j] * phi[j]
-    omitted = max(omitted, 0.0) * model.noise / state.live.prior.ridges[UNITS]
-    misfit = min(OMITTED_FACTOR * omitted, MOST_OMITTED * model.scatter) + _misfit_of_cells(model)
-    misfit = max(misfit, _misfit_of_errors(model))
+    # A prior that suits the smooth part of a map can overrate the rest by far.
+    prior = OMITTED_SHARE * model.noise / state.live.prior.ridges[UNITS]
+    prior /= 1.0 + prior * model.omitted / (MOST_OMITTED * model.scatter + TINY)
+    misfit = max(prior * max(omitted, 0.0) + _misfit_of_cells(model), _misfit_of_errors(model))
     if model.drift:
         misfit += DRIFT_SHARE * inner(model.shift, k, len(k)) ** 2
-    return float(FILTER_SHARE * model.noise * variance_along(model.P, phi) + misfit)
+    # Where the filter is surest, it is the prior that makes it so, and the prior is itself a guess.
+    least = FREEDOM_SHARE * model.freedom * model.scatter
+    return float(max(FILTER_SHARE * model.noise * variance_along(model.P, phi), least) + misfit)
 
 
 @kernel

@@ -12,7 +12,7 @@ from simid_learners.cell_rbf.algebra import copy
 
 FIRST_WIDTH = 1.5  # in half ranges of the data
 LOG_WIDTHS = (-4.5, 4.0)  # the minimum, and the maximum above the usual
-WIDTH_VARIANCE = 4.0  # of the prior on a log width
+WIDTH_VARIANCE = 1.5  # of the prior on a log width, which keeps inputs in play while cells are few
 FEW_INPUTS = 4.0  # with more, cells lie further apart, and the units start wider
 FIRST_BUDGET = 64  # units. More must earn their place
 SLANT_COST = 3.0  # the log evidence that a slant of 1 must earn
