@@ -144,6 +144,27 @@ def test_more_units_cost_little_where_they_are_not_needed():
     assert np.exp(many - few) < 1.5
 
 
+def test_faint_detail_along_one_input_is_learned_or_covered():
+    def swing(X):
+        return -np.sin(3 * X[:, 0]) + 0.4 * X[:, 2] - 0.1 * X[:, 1] - 0.08 * np.tanh(5 * X[:, 1])
+
+    probes, covered = np.random.default_rng(99).uniform(-1, 1, (1000, 3)), []
+    for seed in range(5):
+        X = measured(inputs=3, seed=seed)[0]
+        net = learned(X, swing(X) + np.random.default_rng(seed).normal(0, 0.07, len(X)))
+        covered.append(coverage(net, probes, swing(probes)))
+    assert 0.9 < np.median(covered) < 0.995
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_bad_inputs_in_a_corner_without_other_samples_do_not_bend_a_plane(seed):
+    X = measured(seed=seed)[0]
+    X = X[X[:, 0] - X[:, 1] < 1.2]
+    y = X.sum(axis=1) + np.random.default_rng(seed).normal(0, NOISE, len(X))
+    X[5], y[5] = (0.95, -0.9), -0.8
+    assert abs(learned(X, y).predict([0.9, -0.9])) < 0.05
+
+
 def test_more_units_are_used_where_they_are_needed():
     X, probes = measured(8000)[0], PROBES
     nets = [learned(X, ripple(5 * X), units=units) for units in (64, 200)]

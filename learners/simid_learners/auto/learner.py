@@ -124,7 +124,7 @@ def update(state: State, x: Floats, y: Floats, out: Floats) -> None:
     _keep(state, x, y, out)
     follow_change(referee, memory)
     if referee.awake:
-        count_vote(referee, memory, y, by_rbf, by_net)
+        count_vote(referee, memory, y, by_rbf, by_net, net.core.errors)
         call(net.train, share_of_work(referee))
     if memory.visit.vote:
         state.credit = max(state.credit - memory.samples.size, 0.0)

@@ -58,7 +58,9 @@ def leaves_misfit(referee: Referee, memory: ReplayMemory) -> bool:
 
 
 @kernel(inline=True)
-def count_vote(referee: Referee, memory: ReplayMemory, y: Floats, rbf: Floats, net: Floats) -> None:
+def count_vote(
+    referee: Referee, memory: ReplayMemory, y: Floats, rbf: Floats, net: Floats, of_net: Errors
+) -> None:
     """Compare the two parts' predictions of one sample. An idle one has no vote."""
     losses, spreads = referee.losses, memory.samples.spread[-len(y) :]
     share = share_of(memory.visit.vote, referee.votes)
@@ -72,7 +74,8 @@ def count_vote(referee: Referee, memory: ReplayMemory, y: Floats, rbf: Floats, n
             losses[part, k] = loss if loss < most else most
         # Along a path, cell-rbf's filter follows the last few samples. If it misses the places that it
         # has seen by far more than new ones, its errors at those flatter it.
-        flattery = max(referee.errors.T[k] - FLATTERED * referee.errors.E[k], 0.0)
+        # Where the network misses them too, they were merely noisier.
+        flattery = max(referee.errors.T[k] - FLATTERED * max(referee.errors.E[k], of_net.T[k]), 0.0)
         margin = HANDS_BACK if referee.by_network[k] else TAKES_OVER
         ahead = losses[1, k] < margin * (losses[0, k] + flattery)
         referee.by_network[k] = ahead and referee.votes >= FIRST_VOTES

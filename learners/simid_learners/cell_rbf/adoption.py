@@ -6,6 +6,7 @@ from simid_learners.cell_rbf.algebra import DENSE, LOWER, combine, copy
 from simid_learners.cell_rbf.fit import Fit
 from simid_learners.cell_rbf.memory import COUNT, FITTED, RESIDUAL, SHIFT, TRUST, Memory
 from simid_learners.cell_rbf.model import Estimate, Map
+from simid_learners.cell_rbf.roughness import SMOOTH, roughest_input
 
 
 @kernel(inline=True)
@@ -51,6 +52,8 @@ def _adopt_residuals(fit: Fit, memory: Memory, model: Estimate) -> None:
     model.scatter = squares / max(trust - fit.determined, 0.5)
     model.noise_share, model.freedom = shares / trust, fit.determined / trust
     model.omitted = omitted / trust
+    surplus = roughest_input(fit, memory.size)[1] - SMOOTH
+    model.detail = max(surplus, 0.0) * model.scatter / trust
 
 
 @kernel(inline=True)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from simid.compiled import kernel
 from simid_learners.cell_rbf.algebra import clear, clip
-from simid_learners.cell_rbf.fit import TINY, Fit
+from simid_learners.cell_rbf.fit import Fit
 from simid_learners.cell_rbf.memory import Memory, date_change
-from simid_learners.cell_rbf.prior import CHANGE, UNITS, Prior
+from simid_learners.cell_rbf.model import Estimate
+from simid_learners.cell_rbf.prior import CHANGE, FIRST_WIDTH, UNITS, Prior
+from simid_learners.cell_rbf.roughness import roughest_input
 
 MARGIN = 3.0  # of log evidence, by which new centres must win
 WIDTH_MARGIN = 0.0  # new widths have had no tuning yet, which is handicap enough
@@ -17,10 +19,8 @@ CHANGE_COST = 10.0  # the log evidence that a change must earn,
 RAMP_COST = 3.0  # and what it must add to be a ramp
 OTHER_WIDTHS = (0.7, 4.0, 0.25, 1.5, 0.08)  # for one input,
 FRESH_WIDTHS = (1.0, 4.0, 1.0, 2.0)  # and for all at once, over the finest that the units can cover
-UNSEEN = 1.0  # the ridge beyond which the units have found next to nothing
 NARROWER = 2.0  # the least factor by which a width is worth narrowing
-BINS = 8  # along an input, in which the residuals are averaged
-ROUGH = 30.0  # the χ² of those averages, which chance passes once in 5,000 times
+ROUGH = 30.0  # the χ² of an input's `roughness`, which chance passes once in 5,000 times
 ROUGH_WIDTH = 3.0  # such an input is tried at a share of this width, or of its own if that is less
 ROUGH_SHARES = (0.5, 0.25)
 
@@ -56,50 +56,52 @@ def _other_timing(trial: Prior, memory: Memory, turn: int, now: float) -> None:
 
 
 @kernel(allocates=False)
-def _other_widths(trial: Prior, turns: Rotation, ridge: float) -> None:
-    """The gradient is blind to detail much finer than the units, and to an input that they ignore.
-
-    So narrow the next input that is wide enough for it. After the last, set all widths afresh.
-    """
+def _start_afresh(trial: Prior, model: Estimate, log_width: float) -> None:
     inputs = len(trial.shape)
-    clear(trial.steps, inputs)
-    while True:
-        which, step = turns.widths % (inputs + 1), turns.widths // (inputs + 1)
-        turns.widths += 1
-        if which == inputs or trial.ridges[UNITS] > UNSEEN:
-            break
-        log_width = math.log(OTHER_WIDTHS[step % len(OTHER_WIDTHS)])
-        if trial.shape[which, which] > log_width + math.log(NARROWER):
-            trial.shape[which, which] = log_width
-            return
     clear(trial.shape, inputs)
-    log_finest = -math.log(trial.budget) / inputs
     for j in range(inputs):
-        trial.shape[j, j] = log_finest + math.log(FRESH_WIDTHS[step % len(FRESH_WIDTHS)])
-    trial.ridges[UNITS] = clip(ridge, 1e-10, 0.1)
+        trial.shape[j, j] = log_width
+    trial.ridges[UNITS] = clip(model.noise / model.spread, 1e-10, 0.1)
 
 
 @kernel(inline=True)
-def _roughest_input(fit: Fit, cells: int) -> int:
-    """The input along which the residuals' local means stray most, if beyond chance; otherwise -1."""
-    sums, weights, roughest = fit.by_feature[0], fit.by_feature[1], -1
-    most = ROUGH * fit.squares / max(cells - fit.determined, 0.5)
-    for j in range(len(fit.metric)):
-        sums[:BINS], weights[:BINS], squares = 0.0, TINY, 0.0
-        for i in range(cells):
-            place = int(clip((fit.Psi[1 + j, i] + 1.0) * BINS / 2.0, 0.0, BINS - 1.0))
-            sums[place] += fit.W[i] * fit.e[i]
-            weights[place] += fit.W[i]
-        for place in range(BINS):
-            squares += sums[place] ** 2 / weights[place]
-        if squares > most:
-            roughest, most = j, squares
-    return roughest
+def _narrow_next(trial: Prior, turns: Rotation, model: Estimate) -> None:
+    """Narrow the next input that is wide enough for it. After the last, set all widths afresh."""
+    inputs = len(trial.shape)
+    while True:
+        which, step = turns.widths % (inputs + 1), turns.widths // (inputs + 1)
+        turns.widths += 1
+        if which == inputs:
+            break
+        log_width = math.log(OTHER_WIDTHS[step % len(OTHER_WIDTHS)])
+        if model.map.units and trial.shape[which, which] > log_width + math.log(NARROWER):
+            trial.shape[which, which] = log_width
+            return
+    log_finest = -math.log(trial.budget) / inputs
+    _start_afresh(trial, model, log_finest + math.log(FRESH_WIDTHS[step % len(FRESH_WIDTHS)]))
+
+
+@kernel(inline=True)
+def _other_widths(trial: Prior, turns: Rotation, model: Estimate, fit: Fit, cells: int) -> None:
+    """The gradient is blind to detail much finer than the units, and to an input that they ignore.
+
+    While the model does without units, their widths have proved nothing, and are not kept.
+    """
+    clear(trial.steps, len(trial.shape))
+    j, roughness = roughest_input(fit, cells)
+    share = turns.count // 2 % (len(ROUGH_SHARES) + 1)
+    if roughness < ROUGH or share == len(ROUGH_SHARES):
+        _narrow_next(trial, turns, model)
+        return
+    if not model.map.units:
+        _start_afresh(trial, model, math.log(FIRST_WIDTH))
+    log_width = min(trial.shape[j, j], math.log(ROUGH_WIDTH))
+    trial.shape[j, j] = log_width + math.log(ROUGH_SHARES[share])
 
 
 @kernel(allocates=False)
 def propose(
-    turns: Rotation, trial: Prior, memory: Memory, incumbent: Fit, ridge: float, now: float
+    turns: Rotation, trial: Prior, memory: Memory, model: Estimate, incumbent: Fit, now: float
 ) -> float:
     """Alter `trial`, a copy of the prior, or the memory's timing. Returns the margin to win by."""
     units = len(incumbent.chosen)
@@ -116,13 +118,7 @@ def propose(
         trial.units *= turns.keeps_sites
         return UNIT_COST * added
     if turn % 2 == turns.count // 4 % 2:
-        share = turns.count // 2 % (len(ROUGH_SHARES) + 1)
-        j = _roughest_input(incumbent, memory.size) if share < len(ROUGH_SHARES) else -1
-        if j < 0:
-            _other_widths(trial, turns, ridge)
-        else:
-            log_width = min(trial.shape[j, j], math.log(ROUGH_WIDTH))
-            trial.shape[j, j], trial.steps[j, j] = log_width + math.log(ROUGH_SHARES[share]), 0.0
+        _other_widths(trial, turns, model, incumbent, memory.size)
         trial.units = 0
         return WIDTH_MARGIN
     if not turns.keeps_sites:

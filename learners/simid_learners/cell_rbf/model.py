@@ -44,6 +44,7 @@ class Estimate:
     repeat_noise: float = 0.0  # v, the variance of samples about their cell
     repeats: float = 0.0  # how many samples that averages
     freedom: float = 0.0  # the weights that the data decide, for each cell
+    detail: float = 0.0  # the variance of what the residuals show along their roughest input
     omitted: float = 0.0  # the share of the prior variance that the units leave out, on average
     squares: float = 1.0  # the mean of e² / σ² over recent errors of prediction
     sizes: float = math.sqrt(2 / math.pi)  # the mean of |e| / σ. Both start as for normal errors

@@ -16,10 +16,11 @@ from simid_learners.cell_rbf.prior import UNITS
 
 # The filter's variance covers the noise, but not what the units cannot represent. `variance` adds
 # that misfit. The shares were set for 95% intervals to hold on a range of maps and streams.
-FILTER_SHARE = 0.6  # the filter credits no cell with more than four samples, so it is too cautious
-FREEDOM_SHARE = 1.3  # of the mean variance of a least-squares fit
-OMITTED_SHARE = 0.3  # of the prior variance that the units leave out at x,
-MOST_OMITTED = 1.5  # scaled down so that its mean is at most this many times the cells' scatter
+FILTER_SHARE = 0.5  # the filter credits no cell with more than four samples, so it is too cautious
+FREEDOM_SHARE = 1.1  # of the mean variance of a least-squares fit
+OMITTED_SHARE = 0.25  # of the prior variance that the units leave out at x,
+MOST_OMITTED = 1.3  # scaled down so that its mean is at most this many times the cells' scatter
+DETAIL_FACTOR = 2.0  # on the detail that shows in slices, which smooth much of it away
 NOISE_ALLOWANCE = 0.1  # plus 1 / √repeats: by how much the scatter can exceed the noise by chance
 LEAST_REPEATS = 16.0  # for the noise to be known at all
 TAIL_ALLOWANCE = 1.08  # on the variance of normal errors of the same mean size
@@ -70,7 +71,8 @@ def variance(state: State, x: Floats) -> float:
     # A prior that suits the smooth part of a map can overrate the rest by far.
     prior = OMITTED_SHARE * model.noise / state.live.prior.ridges[UNITS]
     prior /= 1.0 + prior * model.omitted / (MOST_OMITTED * model.scatter + TINY)
-    misfit = max(prior * max(omitted, 0.0) + _misfit_of_cells(model), _misfit_of_errors(model))
+    misfit = prior * max(omitted, 0.0) + _misfit_of_cells(model) + DETAIL_FACTOR * model.detail
+    misfit = max(misfit, _misfit_of_errors(model))
     if model.drift:
         misfit += DRIFT_SHARE * inner(model.shift, k, len(k)) ** 2
     # Where the filter is surest, it is the prior that makes it so, and the prior is itself a guess.

@@ -125,8 +125,7 @@ def _prepare_incumbent(refit: Refit) -> None:
 def _prepare_challenger(refit: Refit) -> None:
     known, fit, turns = refit.known, refit.second, refit.known.schedule.turns
     copy_prior(known.prior, fit.prior)
-    ridge = known.model.noise / known.model.spread
-    refit.margin = propose(turns, fit.prior, known.memory, refit.first, ridge, refit.now)
+    refit.margin = propose(turns, fit.prior, known.memory, known.model, refit.first, refit.now)
 
 
 @kernel(inline=True)

@@ -6,7 +6,7 @@ from simid.compiled import kernel
 from simid.compiled.lanes import WIDE, load_wide, multiply_add, splat_wide, store
 from simid.core.arrays import Floats
 from simid_learners.cell_rbf.algebra import clip
-from simid_learners.cell_rbf.fit import Fit
+from simid_learners.cell_rbf.fit import TINY, Fit
 from simid_learners.cell_rbf.memory import TARGET, TRUST, Memory, quorum
 from simid_learners.cell_rbf.scale import ranked
 
@@ -14,6 +14,7 @@ OUTLIER_DEVIATIONS = 4.0  # an outlier is off by more than this many standard de
 OUTLIER_SPREAD = 0.25  # and by more than this share of the targets' own
 MOST_OUTLIERS = 0.1  # the share of the memory that can be distrusted
 ABSURD = 100.0  # interquartile ranges from the median, among the first targets
+ACCOMPLICES = 3.0  # so many outliers together cannot excuse each other either
 MOST_EXCESS = 1e125  # keeps trust above zero
 
 
@@ -58,7 +59,10 @@ def tune_trust(fit: Fit, G: Floats, memory: Memory, noise: float) -> None:
     for i in range(n):
         # Leaving the cell out would make its residual e / free.
         free = clip(1.0 - fit.W[i] * leverage[i], 1e-9, 1.0)
-        variance = noise * (cells[TRUST, i] / (fit.W[i] + 1e-300) + abs(leverage[i]) / free)
+        # The prior is scaled to the weights, so a cell must not be excused by its own share of them.
+        own = (1.0 - free) * fit.W[i] * fit.e[i] ** 2 / free / (fit.penalized - fit.squares + TINY)
+        doubt = max(1.0 - ACCOMPLICES * own, 0.0) * abs(leverage[i]) / free
+        variance = noise * (cells[TRUST, i] / (fit.W[i] + 1e-300) + doubt)
         excesses[i] = excess(fit.e[i] / free, variance, fit.spread)
     limit, suspects = 0.5, n
     while suspects > math.ceil(MOST_OUTLIERS * n):
