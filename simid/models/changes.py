@@ -147,7 +147,8 @@ def watch(m: Monitor, x: Floats, errors: Floats) -> bool:
         m.levels[box, i] += rate * (square - m.levels[box, i])
     if worst < 0.0:
         return False
-    m.visits[box] += 1.0
+    if box == m.box:  # Otherwise the errors are under suspicion, and cannot show what is usual.
+        m.visits[box] += 1.0
     if not m.is_familiar:
         return False
     m.rose = m.rose if m.total else m.rows - 1

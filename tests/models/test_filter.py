@@ -93,11 +93,21 @@ def test_a_long_noisy_idle_does_not_spoil_the_map(record, plant):
     assert model.changes == []
 
 
-@pytest.mark.parametrize("plant", ["cart-pole", "cstr", "tanks"])
+@pytest.mark.parametrize("plant", ["pendulum", "duffing", "cart-pole", "cstr", "tanks", "dc-motor"])
 def test_one_outlier_in_a_hundred_readings_does_little_harm(record, plant):
     for seed in range(2):
         clean, spoiled = (record(plant, 3000, seed, noise=0.01, outliers=o) for o in (0, 0.01))
         assert spoiled.error(spoiled.model()) < 5 * clean.error(clean.model())
+
+
+def test_an_output_without_memory_is_learned_from_its_readings():
+    u, z, y = lagging(4000, noise=0.02, poles=(0.0,))
+    for seed in range(3):
+        y[np.random.default_rng(seed).random(len(y)) < 0.01] += 1.5
+        model = learned(u, y)
+        noise = model.filters._teacher.dual.noise
+        assert noise.Q[0] > 0.1 * noise.R[0]
+        assert np.std(model.simulate(u[:1000], z[:1]) - z[:1000]) < 0.01
 
 
 def test_outliers_do_little_harm_with_several_lags():

@@ -24,6 +24,7 @@ from simid.models.filtering.noise import (
     HEAD_START,
     adapt,
     keep_floor,
+    note_memory,
     note_surprise,
 )
 from simid.models.filtering.state import Filter, estimate_of, expected_square, innovation, scaled
@@ -169,6 +170,8 @@ def predict(f: Filter, x: Floats, afresh: int) -> None:
         _start(f, x)
         for i in range(outputs):
             P[i, i] = LOST
+    else:
+        note_memory(f.noise, s.G, window)
 
 
 @kernel(allocates=False)

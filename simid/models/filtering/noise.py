@@ -26,6 +26,9 @@ LEANING = 0.02
 BOOST = 0.4  # a small R hardly shows, so its steps are larger by this power of Q / R
 LARGEST_Z = 3.0
 SURPRISE_GROWTH = 4.0
+# Q and R of an output that the plant forgets within a step show only as their sum. A small Q would
+# then teach the map its own predictions, so Q / R is at least this times (1 - memory)⁴.
+FORGETFUL_RATIO = 0.25
 
 
 @dataclass
@@ -33,12 +36,14 @@ class Noise:
     Q: Floats
     R: Floats
     psi_squares: Floats  # the running mean of ψ² / S
+    memory: Floats  # the running mean of how much each output moves the next outputs
     least_Q: Floats  # while the plant has settled, and otherwise 0
     age: float = 0.0  # rows since the start, or since the plant last changed
 
 
 def new_noise(outputs: int) -> Noise:
-    return Noise(np.full(outputs, FIRST_Q), np.full(outputs, FIRST_R), *np.zeros((2, outputs)))
+    Q, R = np.full(outputs, FIRST_Q), np.full(outputs, FIRST_R)
+    return Noise(Q, R, np.zeros(outputs), np.ones(outputs), np.zeros(outputs))
 
 
 @kernel(inline=True)
@@ -48,7 +53,8 @@ def _clipped(value: float, limit: float) -> float:
 
 @kernel(inline=True)
 def _set(noise: Noise, i: int, Q: float, R: float) -> None:
-    noise.Q[i] = min(max(Q, LEAST_Q, noise.least_Q[i], LEAST_RATIO * R), 1.0)
+    least_ratio = LEAST_RATIO + FORGETFUL_RATIO * max(1.0 - noise.memory[i], 0.0) ** 4
+    noise.Q[i] = min(max(Q, LEAST_Q, noise.least_Q[i], least_ratio * R), 1.0)
     noise.R[i] = min(max(R, noise.Q[i] / MOST_RATIO), 1.0)
 
 
@@ -69,12 +75,28 @@ def adapt(noise: Noise, i: int, e: float, S: float, psi: float) -> None:
 
 
 @kernel(inline=True)
+def note_memory(noise: Noise, G: Floats, window: int) -> None:
+    """G has the derivatives of the next outputs, first those by the window."""
+    for i in range(len(G)):
+        effect = 0.0
+        for j in range(len(G)):
+            for a in range(i, window, len(G)):
+                effect += abs(G[j, a])
+        noise.memory[i] += RATIO_RATE * (min(effect, 1.0) - noise.memory[i])
+
+
+@kernel(inline=True)
+def is_clean(noise: Noise, i: int) -> bool:
+    """Whether the map's error outweighs the sensor's noise in output i."""
+    return bool(noise.Q[i] > noise.R[i])
+
+
+@kernel(inline=True)
 def has_clean_sensor(noise: Noise) -> bool:
-    """Whether the map's error outweighs the sensor's noise in any output."""
-    is_clean = False
+    found = False
     for i in range(len(noise.Q)):
-        is_clean |= noise.Q[i] > noise.R[i]
-    return is_clean
+        found |= is_clean(noise, i)
+    return found
 
 
 @kernel(inline=True)

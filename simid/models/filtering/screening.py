@@ -16,6 +16,7 @@ from simid.compiled import kernel
 from simid.core.arrays import Floats
 from simid.kernels.angles import wrapped
 from simid.models.filtering.kalman import GATE
+from simid.models.filtering.noise import is_clean
 from simid.models.filtering.state import Filter, expected_square, innovation
 
 NOISY = 2.0  # a repeat means "stuck" if the noise is this many steps, and R is above Q
@@ -73,7 +74,9 @@ def were_right(screen: Screen, f: Filter, y: Floats) -> bool:
             e, shift = innovation(f, i, y[i]), 0.0
             for j in range(len(y)):
                 shift += f.scratch.G[i, j] * screen.jumps[j]
-            lead += (e * e - wrapped(e - shift, f.scratch.period[i]) ** 2) / _usual_square(f, i)
+            # Student's likelihood, since this reading may be an outlier too, which neither explains.
+            wide, rest = GATE * _usual_square(f, i), wrapped(e - shift, f.scratch.period[i])
+            lead += GATE * math.log((wide + e * e) / (wide + rest * rest))
     if abs(lead) > GATE / 4:
         screen.expects_jumps = lead > 0.0
     return screen.expects_jumps > 0
@@ -81,7 +84,7 @@ def were_right(screen: Screen, f: Filter, y: Floats) -> bool:
 
 @kernel(allocates=False)
 def hold_surprises(screen: Screen, f: Filter, usable: Floats, follows: bool) -> bool:
-    """Make new suspects NaN, and return whether any surprise was let through.
+    """Make new suspects NaN, and return whether a noisy sensor's surprise was let through.
 
     That happens to a sensor's second in a row, and to all of them if the filter `follows` a jump.
     """
@@ -91,7 +94,7 @@ def hold_surprises(screen: Screen, f: Filter, usable: Floats, follows: bool) -> 
         screen.suspects[i], screen.jumps[i] = np.nan, 0.0
         if e * e > GATE * _usual_square(f, i):
             if follows or was_suspect:
-                is_surprised = True
+                is_surprised |= not is_clean(f.noise, i)
             else:
                 screen.suspects[i], screen.jumps[i], usable[i] = usable[i], e, np.nan
                 screen.holding = True

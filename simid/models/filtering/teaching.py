@@ -29,7 +29,7 @@ from simid.models.filtering import kalman
 from simid.models.filtering.kalman import LOST
 from simid.models.filtering.lead import Lead, choose_leader
 from simid.models.filtering.motion import RESTING, Motion, follow, new_motion, stir
-from simid.models.filtering.noise import has_clean_sensor
+from simid.models.filtering.noise import is_clean
 from simid.models.filtering.screening import (
     Screen,
     drop_stuck,
@@ -122,8 +122,9 @@ def _settle_suspects(s: Teaching, x: Floats) -> bool:
     """Give the verdict on the last row's suspects. If they were right, go on from them."""
     t, screen = s.teacher, s.teacher.screen
     are_right = were_right(screen, _leader(t), s.usable)
-    if not (are_right and has_clean_sensor(_leader(t).noise)):
-        t.held_target[0, 0] = np.nan
+    for i in range(len(s.usable)):
+        if screen.jumps[i] and not (are_right and is_clean(_leader(t).noise, i)):
+            t.held_target[0, 0] = np.nan
     teach(s.course, t.held_x, t.held_target, s.errors)
     for i in range(len(s.usable)):
         if screen.jumps[i]:
@@ -156,7 +157,9 @@ def _correct(s: Teaching, x: Floats, f: Filter) -> None:
     """Take in the usable readings, and watch their innovations for a change of the plant."""
     t, errors = s.teacher, s.errors[0]
     for i in range(len(errors)):
-        errors[i] = innovation(f, i, s.usable[i]) * f.scratch.half_range[i]
+        # The monitor limits an outlier by itself, and must not miss a suspect that is right.
+        e = t.screen.jumps[i] or innovation(f, i, s.usable[i])
+        errors[i] = e * f.scratch.half_range[i]
     for index in range(t.filters):
         call(t.correct[index], s.usable, t.motion.state)
     follow(t.motion, f)
@@ -182,8 +185,8 @@ def _teach(s: Teaching, f: Filter, is_surprised: bool) -> None:
                 pull = 0.0  # What physics leaves is so small that even that noise would bury it.
             value, was_read = value + pull * wrapped(usable[i] - value, course.ranges[2, i]), True
         target[i] = wrapped(value - course.held[i], course.ranges[2, i])
-    # Where the sensors are noisy, a surprise is as likely a run of outliers as something to learn.
-    is_known = _is_well_known(t, f) and (has_clean_sensor(f.noise) or not is_surprised)
+    # From a noisy sensor, a surprise is as likely a run of outliers as something to learn.
+    is_known = _is_well_known(t, f) and not is_surprised
     is_due = t.motion.state != RESTING and f.noise.age >= t.wait
     if not (is_due and t.was_known and (screen.holding or (is_known and was_read))):
         target[0] = np.nan
