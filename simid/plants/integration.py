@@ -38,9 +38,11 @@ def _settle(plant: Integrator, x: Floats) -> float:
 
 @kernel(inline=True)
 def _try_substep(plant: Integrator, x: Floats, u: Floats, h: float) -> float:
-    """Leave the substep's end in the probe, and return its error over the tolerance."""
+    """Leave the substep's end in the probe, and return its error over the tolerance.
+
+    `k[0]` must be the slope at x.
+    """
     k, probe = plant.k, plant.probe
-    call_into(k[0], plant.dynamics, x, u)
     for stage in range(1, 4):
         reach = h if stage == 3 else h / 2
         for i in range(len(x)):
@@ -55,9 +57,21 @@ def _try_substep(plant: Integrator, x: Floats, u: Floats, h: float) -> float:
     return math.sqrt(squares)
 
 
+@kernel(inline=True)
+def _take_last_slope(plant: Integrator, x: Floats, u: Floats) -> None:
+    """A substep's last slope is the next one's first, unless a stop has moved the state."""
+    is_stopped = False
+    for i in range(len(x)):
+        plant.k[0, i] = plant.k[4, i]
+        is_stopped |= x[i] != plant.probe[i]
+    if is_stopped:
+        call_into(plant.k[0], plant.dynamics, x, u)
+
+
 @kernel(allocates=False)
 def integrate(plant: Integrator, x: Floats, u: Floats) -> float:
     remaining = h = plant.dt
+    call_into(plant.k[0], plant.dynamics, x, u)
     for _ in range(MAX_SUBSTEPS):
         error = _try_substep(plant, x, u, h)
         if error <= 1.0:
@@ -66,6 +80,7 @@ def integrate(plant: Integrator, x: Floats, u: Floats) -> float:
             if h >= remaining:
                 return RUNNING
             remaining -= h
+            _take_last_slope(plant, x, u)
         # The error goes as h⁴. One that is not a number means that the substep was far too long.
         h *= min(4.0, 0.9 / math.sqrt(math.sqrt(error + 1e-12))) if error < 1e4 else 0.1
         h = remaining / math.ceil(remaining / h) if h > 1e-12 * plant.dt else 0.0
