@@ -48,6 +48,7 @@ class SimulatedExperiment:
         self._region = Region(setup)
         self._checkpoints = self._place_checkpoints()
         self._last: tuple[Simulation, Tally] | None = None
+        self._has_been_built = False
         self.cost = setup.steps * (PLANNING_COST if setup.control.uses_model else 1)
         segments = [*setup.segments, *setup.disturbance_segments]
         self.code = (
@@ -104,10 +105,11 @@ class SimulatedExperiment:
 
     def check(self, entrant: Entrant) -> None:
         model = self._new_model(entrant, seed=0)
-        # Built once here, so that bad gains are refused and workers find the code compiled.
-        self._start(0, model if self._setup.control.uses_model else None)
         _ = model.begin, model.learn, model.free_run
-        self._last = None
+        # Built once here, so that bad gains are refused and workers find the code compiled.
+        if self._setup.control.uses_model or not self._has_been_built:
+            self._start(0, model if self._setup.control.uses_model else None)
+            self._last, self._has_been_built = None, True
 
     def _new_model(self, entrant: Entrant, seed: int) -> NarxModel:
         tables = self._setup.system.tables
