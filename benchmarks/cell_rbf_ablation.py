@@ -31,6 +31,7 @@ MECHANISMS = {
     "affine until beaten": {"OVERFIT_COST": 0.0},
     "cap on a cell's weight": {"SHARED_ERROR": 1e-3},
     "outliers": {"OUTLIER_DEVIATIONS": NEVER},
+    "outliers that excuse themselves": {"ACCOMPLICES": 0.0},
     "remote inputs": {"FAR_OUT": NEVER},
     "refit on news": {"NEWS_PER_FEATURE": NEVER},
     "test of size": {"SIZE_LIMIT": NEVER},
@@ -77,10 +78,14 @@ def fault_errors(seed):
     y = ripple(X) + rng.normal(0, 0.02, len(X))
     stuck, wild = y.copy(), X.copy()
     stuck[2200:2260], wild[50::400, 1] = y[2200], 1e4
+    kept = X[:, 0] - X[:, 1] < 1.2
+    cornered = X[kept]
+    cornered[5, :2] = 0.95, -0.9
     streams = {
         "wide bounds": (30, X, y),
         "stuck sensor": (1, X, stuck),
         "wild inputs": (1, wild, y),
+        "bad input in an empty corner": (1, cornered, y[kept]),
         "short, linear": (1, X[:60], None),
     }
     for kind, (bound, inputs, targets) in streams.items():

@@ -13,7 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from simid.compiled import kernel
-from simid.compiled.lanes import WIDE, load_wide, multiply_add, splat_wide, store
+from simid.compiled.lanes import (
+    WIDE,
+    load_wide,
+    multiply_add,
+    smallest,
+    splat_wide,
+    store,
+    where_less,
+)
 from simid.core.arrays import Floats
 from simid.kernels import nearest, zeros
 from simid_learners.cell_rbf.algebra import round_up, row_length
@@ -39,6 +47,8 @@ GAP = 6  # at most the squared distance to any cell that is older
 FITTED = 7  # 1 once a refit has taken the cell in
 REMOTENESS = 8  # see `remoteness`
 POSITION = 9
+
+_INDICES = np.arange(float(WIDE))
 
 
 @dataclass
@@ -149,7 +159,15 @@ def nearest_cell(memory: Memory, x: Floats, distances: Floats, other_than: int) 
         distances[j] = np.inf
     if other_than < stop:
         distances[other_than] = np.inf
-    return max(nearest(distances[:stop]), 0)
+    # Finding the least first, and then its place, spares a long chain of dependent selections.
+    least = splat_wide(np.inf)
+    for j in range(0, stop, WIDE):
+        least = where_less(load_wide(distances, j), least, load_wide(distances, j), least)
+    gap, at, indices = smallest(least), splat_wide(np.inf), load_wide(_INDICES, 0) + stop
+    for j in range(stop - WIDE, -1, -WIDE):
+        indices = indices - WIDE
+        at = where_less(gap, load_wide(distances, j), at, indices)
+    return int(smallest(at)) if stop else 0
 
 
 @kernel(inline=True)
