@@ -147,6 +147,8 @@ def _record_error(known: Learned, y: float) -> None:
     model, sample = known.model, known.scratch.sample
     if sample.trust < TRUSTED or not is_ready(known.memory):
         return
+    if is_stale(known.memory, sample.place.cell):  # The error is the change's, and will not last.
+        return
     count = known.memory.cells[COUNT, sample.place.cell] if sample.is_repeat else 1.0
     share = min(IDLE_COUNT / count, 1.0) / ERROR_MEMORY
     size = min(abs(y - sample.prediction), LONGEST_TAIL * math.sqrt(sample.noise))
