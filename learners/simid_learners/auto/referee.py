@@ -14,7 +14,7 @@ from simid_learners.cell_net.memory import ReplayMemory, share_of
 
 FIRST_VOTES = 100.0  # before the network may wake, and again before it may answer
 MISFIT_SHARE = 0.25  # of cell-rbf's squared error, above which that is not just noise
-WITHIN_REACH = 200.0  # over the votes squared: the smallest misfit, as a share of the variance
+WITHIN_REACH = 60.0  # over the votes squared: the smallest misfit, as a share of the variance
 # A close race goes to cell-rbf, which is the more cautious far from the samples.
 TAKES_OVER = 0.75  # the network's squared error over cell-rbf's, below which it takes an output
 HANDS_BACK = 0.9
