@@ -34,6 +34,7 @@ MECHANISMS = {
     "outliers that excuse themselves": {"ACCOMPLICES": 0.0},
     "remote inputs": {"FAR_OUT": NEVER},
     "refit on news": {"NEWS_PER_FEATURE": NEVER},
+    "refit while unsettled": {"UNSETTLED": 1.0},
     "test of size": {"SIZE_LIMIT": NEVER},
     "test of sign": {"SIGN_LIMIT": NEVER},
     "correlated errors": {"LONGEST_CORRELATION": 1.0},

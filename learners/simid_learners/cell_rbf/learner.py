@@ -187,7 +187,7 @@ def _keep_refitting(state: State, x: Floats, y: float, upset: bool, now: float) 
         live.schedule.patience, state.recovering = 1.0, 1
     if job.running and not upset:
         enqueue(job, x, y, now)
-    elif upset or not live.model.size or is_due(live.schedule, live.memory, live.model):
+    elif upset or not live.model.size or is_due(live.schedule, live.memory, live.model, live.prior):
         begin_job(job, live, now)
     if job.running:
         call(state.scratch.work)

@@ -6,11 +6,13 @@ from simid.compiled import kernel
 from simid_learners.cell_rbf.challenge import Rotation
 from simid_learners.cell_rbf.memory import Memory
 from simid_learners.cell_rbf.model import Estimate
-from simid_learners.cell_rbf.prior import crowding
+from simid_learners.cell_rbf.prior import Prior, crowding
+from simid_learners.cell_rbf.tuning import is_unsettled
 
 CELLS_PER_PAUSE = 8  # refits begin at least one sample apart for this many cells
 NEWS_PER_FEATURE = 0.2  # this much news makes a refit due at the end of the pause
 PATIENCE_GROWTH = 1.3
+UNSETTLED = 4.0  # patience grows this many times more slowly while the units' shape is on the move
 MOST_PATIENCE = 256.0
 
 
@@ -27,7 +29,7 @@ def new_timetable() -> Timetable:
 
 
 @kernel(inline=True)
-def is_due(schedule: Timetable, memory: Memory, model: Estimate) -> bool:
+def is_due(schedule: Timetable, memory: Memory, model: Estimate, prior: Prior) -> bool:
     pause = max(2, memory.size // CELLS_PER_PAUSE)
     if schedule.waited < pause:
         return False
@@ -35,7 +37,8 @@ def is_due(schedule: Timetable, memory: Memory, model: Estimate) -> bool:
         schedule.patience = max(schedule.patience / PATIENCE_GROWTH, 1.0)
     elif schedule.waited >= pause * schedule.patience:
         # Widths are tried one input at a time, so more inputs need more refits.
-        growth = PATIENCE_GROWTH ** (1.0 / crowding(len(memory.gain)))
+        slowness = crowding(len(memory.gain)) * (UNSETTLED if is_unsettled(prior) else 1.0)
+        growth = PATIENCE_GROWTH ** (1.0 / slowness)
         schedule.patience = min(schedule.patience * growth, MOST_PATIENCE)
     else:
         return False

@@ -38,6 +38,8 @@ WIDTH_STEPS = (0.015, 0.2, 0.3)  # the least, the first and the most, of a log w
 SLANT_STEPS = (0.0015, 0.02, 0.1)
 SITE_STEPS = (0.001, 0.015, 0.06)  # in widths
 SITE_COST = 10.0  # the log evidence that moving a centre by one width must earn
+LONG_STEP = 0.3  # of the most
+IGNORED = 2.0  # the log width beyond which an input hardly matters
 
 SPREAD, JUDGE, DERIVE, OWN_COLUMNS, UNWHITEN, PULL, STEP = range(7)  # the stages of tuning
 
@@ -154,6 +156,17 @@ def _tune_shape(fit: Fit, gradient: Gradient, prior: Prior) -> None:
         size = _step_size(steps[j, j], steps[j, j] * along < 0.0, WIDTH_STEPS)
         steps[j, j] = -math.copysign(size, along)
         shape[j, j] = clip(shape[j, j] + steps[j, j], LOG_WIDTHS[0], widest(prior, j))
+
+
+@kernel(allocates=False)
+def is_unsettled(prior: Prior) -> bool:
+    """Whether a width or a slant that matters still moves by long steps."""
+    found = False
+    for j in range(len(prior.shape)):
+        for k in range(len(prior.shape) if prior.shape[j, j] < IGNORED else 0):
+            most = WIDTH_STEPS[2] if j == k else SLANT_STEPS[2]
+            found |= prior.shape[j, k] != 0.0 and abs(prior.steps[j, k]) > LONG_STEP * most
+    return found
 
 
 @kernel(inline=True)
