@@ -20,7 +20,7 @@ FILTER_SHARE = 0.5  # the filter credits no cell with more than four samples, so
 FREEDOM_SHARE = 1.1  # of the mean variance of a least-squares fit
 OMITTED_SHARE = 0.25  # of the prior variance that the units leave out at x,
 MOST_OMITTED = 1.3  # scaled down so that its mean is at most this many times the cells' scatter
-DETAIL_FACTOR = 2.0  # on the detail that shows in slices, which smooth much of it away
+DETAIL_FACTOR = 1.5  # on the detail that shows in slices, which smooth much of it away
 NOISE_ALLOWANCE = 0.1  # plus 1 / √repeats: by how much the scatter can exceed the noise by chance
 LEAST_REPEATS = 16.0  # for the noise to be known at all
 TAIL_ALLOWANCE = 1.08  # on the variance of normal errors of the same mean size
@@ -71,7 +71,7 @@ def variance(state: State, x: Floats) -> float:
     # A prior that suits the smooth part of a map can overrate the rest by far.
     prior = OMITTED_SHARE * model.noise / state.live.prior.ridges[UNITS]
     prior /= 1.0 + prior * model.omitted / (MOST_OMITTED * model.scatter + TINY)
-    misfit = prior * max(omitted, 0.0) + _misfit_of_cells(model) + DETAIL_FACTOR * model.detail
+    misfit = prior * max(omitted, 0.0) + max(_misfit_of_cells(model), DETAIL_FACTOR * model.detail)
     misfit = max(misfit, _misfit_of_errors(model))
     if model.drift:
         misfit += DRIFT_SHARE * inner(model.shift, k, len(k)) ** 2
