@@ -13,17 +13,17 @@ from simid.core.errors import InputError
 from simid.models.narx import NarxModel
 from simid.models.response import operating_point, slopes_at
 from simid.selection.curve import LearningCurve
-from simid.selection.groundwork import FINAL_ROWS, SEARCH_ROWS, Groundwork
+from simid.selection.groundwork import FINAL_ROWS, Groundwork
 from simid.selection.network.growth import NETWORK, Growth
-from simid.selection.runs import calibrate
-from simid.selection.search import NEGLIGIBLE, Choice, search_learner, searched, work_a_row
+from simid.selection.search import NEGLIGIBLE, Choice, priced, search_learner, searched, work_a_row
 from simid.selection.training import LINEAR, Candidate, linear_model, rehearse, train
-from simid.selection.validation import FOLDS_UP_TO, PARTS, Validator, count_rows
+from simid.selection.validation import FOLDS_UP_TO, PARTS, Validator, count_rows, expected_error
 
 MARGIN = 0.1  # the share by which a nonlinear model must lower the linear model's error
 WIDE_MARGIN = 0.5  # or this, if the linear model's errors show no sign of a nonlinearity
 TOKEN_EFFORT = 0.15  # the share of the usual search that such a log then gets
 SIZE_GAIN = 0.03  # the share by which a larger learner must lower the error
+COMPARED = 4  # finalists that learn all rows
 TRAINING_WORK = 4e11  # a larger one is not tried if learning all rows would take more than this
 
 
@@ -50,7 +50,7 @@ class Selection:
     @functools.cached_property
     def linear(self) -> Trained:
         ground, plant = self._ground, self._ground.linear
-        model = linear_model(plant, self._signals)
+        model = ground.calibrated(linear_model(plant, self._signals))
         model.findings.update(mean=self._signals.mean, deviations=plant.deviations)
         errors = []
         for validator in (ground.quick, ground.thorough):
@@ -58,8 +58,12 @@ class Selection:
             # On a long log, a few parameters fit no better for having seen the held-out rows.
             if ground.is_repeated and ground.rows <= FOLDS_UP_TO:
                 models = [linear_model(ground.linear_of(f), self._signals) for f in validator.folds]
+                for each in models:
+                    each.findings = model.findings
             errors.append(validator.error_of(models))
-        return self._rehearsed(model, Candidate(LINEAR, plant.lags), _rms(errors))
+        return self._rehearsed(
+            model, Candidate(LINEAR, plant.lags), self._expected(model, _rms(errors))
+        )
 
     def fit(self, learner: Any, settings: Mapping[str, Any]) -> Trained:
         """The learner's best model. `settings` are fixed, and the rest is chosen."""
@@ -90,12 +94,17 @@ class Selection:
         """The network, and the model of each fold."""
         ground = self._ground
         growth = Growth(
-            ground.linear, ground.quick, ground.limits, settings, ground.rows, self._effort
-        )
-        grown = growth.search()
-        model, candidate = growth.finish(grown, ground.sample(FINAL_ROWS, ground.reach))
-        error = max(grown.error, ground.thorough.error_of([model]))
-        of_folds = [growth.model(grown.shape.lags, weights) for weights in grown.weights]
+            ground.linear, ground.quick, ground.limits, settings, ground.rows, self._effort,
+            self.linear.model.findings.get("noise_ratio"),
+        )  # fmt: skip
+        ends = []
+        for grown in growth.search():
+            model, candidate = growth.finish(grown, ground.sample(FINAL_ROWS, ground.reach))
+            ends.append(
+                (self._expected(ground.calibrated(model), grown.error), model, candidate, grown)
+            )
+        error, model, candidate, grown = min(ends, key=lambda e: priced(e[0], len(e[1].regressors)))
+        of_folds = [growth.model(grown.shape, weights) for weights in grown.weights]
         return self._rehearsed(model, candidate, error), of_folds
 
     def _search(self, learner: Any, settings: Mapping[str, Any]) -> tuple[Trained, list[NarxModel]]:
@@ -106,10 +115,8 @@ class Selection:
         finalists.sort(key=lambda choice: choice.error)
         for name, sizes in searched(learner, settings, "size").items() if self._effort == 1 else ():
             finalists = [*self._larger(finalists[0], name, sizes, quick), *finalists]
-        best = self._trained(finalists[0])
-        for choice in finalists[1:] if ground.rows <= FINAL_ROWS else ():
-            if choice.error < best.error:
-                best = min(best, self._trained(choice), key=lambda fit: fit.error)
+        compared = finalists[: COMPARED if ground.rows <= FINAL_ROWS else 1]
+        best = min(map(self._trained, compared), key=lambda fit: fit.error)
         return best, [train(best.candidate, fold.learned, self._signals) for fold in quick.folds]
 
     def _larger(
@@ -143,19 +150,21 @@ class Selection:
         return LearningCurve(samples, len(self._signals.outputs))
 
     def _rehearsed(self, model: NarxModel, candidate: Candidate, error: float) -> Trained:
-        ground, curve = self._ground, self._curve(candidate)
-        if ground.horizon:
-            sample = ground.sample(SEARCH_ROWS, ground.reach)
-            calibrate(model, sample, ground.reach, self._signals, ground.horizon)
+        curve = self._curve(candidate)
         rehearse(model, self._ground.stretches, curve.add)
         return Trained(model, candidate, error, *curve.summary())
 
     def _trained(self, choice: Choice) -> Trained:
         curve = self._curve(choice.candidate)
         model = train(choice.candidate, self._ground.stretches, self._signals, curve.add)
-        # Learning all rows can give a worse model than the folds did, and this one is to be used.
-        error = max(choice.error, self._ground.thorough.error_of([model]))
-        return Trained(model, choice.candidate, error, *curve.summary())
+        self._ground.calibrated(model)
+        return Trained(
+            model, choice.candidate, self._expected(model, choice.error), *curve.summary()
+        )
+
+    def _expected(self, model: NarxModel, held_out: float) -> float:
+        """The error to expect of a model that has learned all rows."""
+        return expected_error(held_out, self._ground.thorough.error_of([model]))
 
 
 def _rms(errors: Sequence[float]) -> float:

@@ -12,11 +12,13 @@ import numpy as np
 
 from simid.core.signals import column
 from simid.logs.recording import Stretch
+from simid.models.narx import NarxModel
 from simid.selection.excitation import examine, is_stepped
 from simid.selection.linear.fitting import LOW_ORDER
 from simid.selection.linear.plant import LinearPlant, identify, refitted
 from simid.selection.linear.series import LogSeries
 from simid.selection.linear.structure import SETTLING
+from simid.selection.runs import calibrate
 from simid.selection.search import Limits
 from simid.selection.signals import Signals
 from simid.selection.split import Split
@@ -149,6 +151,12 @@ class Groundwork:
         effect = np.abs(slopes[:, layout.first_input :]).sum(axis=1).max()
         prior = float((plant.noise / sizes).min()), float(np.clip(effect, 1e-4, 1))
         return Limits(self._lags, self.reach, self.signals, delays, prior, is_looped)
+
+    def calibrated(self, model: NarxModel) -> NarxModel:
+        """The same model, which now starts its runs in the way that suits these rows."""
+        ahead = self.horizon or min(HORIZON, self.memory // SETTLING + 1)
+        calibrate(model, self.sample(SEARCH_ROWS, self.reach), self.reach, self.signals, ahead)
+        return model
 
     def linear_of(self, fold: Fold) -> LinearPlant:
         """The same structure, fitted without the rows that the fold holds out."""

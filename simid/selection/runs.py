@@ -18,7 +18,8 @@ from simid.models.starting import MOST_ERRORS, denoised
 from simid.selection.signals import Signals
 from simid.selection.training import chunks_for
 
-NOISE_RATIOS, CALIBRATING_STARTS = (1e12, 1e-1, 1e-3, 1e-5, 1e-7), 60
+AS_READ = 1e12  # a ratio of process noise to sensor noise, at which readings are taken as they are
+NOISE_RATIOS, CALIBRATING_STARTS = (AS_READ, 1e-1, 1e-3, 1e-5, 1e-7), 60
 ESCAPE = 100  # a free run this many times the output's range from the truth has diverged
 
 
@@ -96,7 +97,8 @@ def calibrate(
 ) -> None:
     """Fix how far `denoised` trusts the model, by what predicts best this many rows ahead.
 
-    The most likely ratio suits the next row, and follows vibrations that soon die away.
+    The most likely ratio suits the next row. It follows vibrations that soon die away, and takes the
+    speed of a slow plant from too few readings.
     """
 
     def squares(ratio: float) -> float:
@@ -105,7 +107,10 @@ def calibrate(
         with np.errstate(over="ignore"):
             return sum(float(np.nansum((run.errors / signals.spread) ** 2)) for run in runs)
 
-    model.findings["noise_ratio"] = np.array([min(NOISE_RATIOS, key=squares)])
+    sums = [squares(ratio) for ratio in NOISE_RATIOS]
+    model.findings["noise_ratio"] = np.array([NOISE_RATIOS[np.argmin(sums)]])
+    if min(sums) == max(sums):  # The stretches are too short to tell.
+        del model.findings["noise_ratio"]
 
 
 def escape(run: Simulated, signals: Signals) -> int | None:

@@ -140,9 +140,10 @@ def search_learner(
     """Try points all over the grid, and then points near the best few, which are the result."""
     space, rng = _Space(learner, fixed, limits), np.random.default_rng(0)
     tried: dict[Any, tuple[float, tuple[int, ...]]] = {}
+    row_works: dict[int, float] = {}  # by the number of regressors
     spread, spent, budget = space.spread(), 0.0, effort * SEARCH_WORK
     # Among too many tries on few rows, the luckiest would win.
-    least_work = SEARCH_WORK / min(MOST_TRIES, FEWEST_TRIES + validator.rows // 2)
+    least_work = SEARCH_WORK / min(MOST_TRIES, FEWEST_TRIES + validator.rows // 4)
     for attempt in range(2 * MOST_TRIES):
         finalists = heapq.nsmallest(FINALISTS, tried.values())
         leaders = finalists[:PARENTS]
@@ -153,7 +154,9 @@ def search_learner(
         candidate = space.candidate(point)
         if (key := (candidate.lags, *point[3:])) in tried or not limits.allow(candidate.lags):
             continue
-        work = WORK_A_FIT + validator.rows * work_a_row(candidate, limits.signals)
+        if (width := limits.width(candidate.lags)) not in row_works:
+            row_works[width] = work_a_row(candidate, limits.signals)
+        work = WORK_A_FIT + validator.rows * row_works[width]
         if tried and spent + work > budget:
             break
         before = validator.folds_run

@@ -12,7 +12,7 @@ from simid.core.arrays import Floats
 from simid.kernels.angles import shortest
 from simid.logs.recording import Stretch
 from simid.models.narx import NarxModel
-from simid.selection.runs import Simulated, calibrate, escape, free_run, run_ahead
+from simid.selection.runs import Simulated, escape, free_run, run_ahead
 from simid.selection.signals import Signals
 from simid.selection.training import Candidate, one_step, train
 
@@ -20,6 +20,7 @@ PARTS = 4  # a fold holds out one of this many parts of the rows
 FOLDS_UP_TO = 6_000  # rows. Beyond them one held-out part is evidence enough
 SAMPLED_BLOCKS, HELD_BLOCKS = 12, 3
 NOISE_LAGS = 30
+HELD_OUT_WEIGHT = 0.632
 STARTS = 100  # of the predictions ahead, in a fold
 
 
@@ -75,6 +76,21 @@ def make_folds(stretches: Sequence[Stretch], reach: int, parts: int = PARTS) -> 
                 fold.learned.append(stretch)
     folds = [fold for fold in reversed(folds) if fold.held_out]
     return folds[:1] if is_long else folds
+
+
+def expected_error(held_out: float, learned: float) -> float:
+    """On new rows, from the errors on held-out rows and on learned ones, as shares of a constant's.
+
+    The first is too high, since a fold may hold out the only example of something, and the second is
+    too low. They are weighted as in the .632+ rule (Efron and Tibshirani, 1997), but geometrically:
+    the more of a model's fit is lost on held-out rows, the more those count. A model that fits the
+    learned rows worse has suffered from learning them all, and is judged by that.
+    """
+    if not 0 < learned < held_out < 1:
+        return max(held_out, learned)
+    lost = (held_out - learned) / (1 - learned)
+    weight = HELD_OUT_WEIGHT / (1 - (1 - HELD_OUT_WEIGHT) * lost)
+    return float(held_out**weight * learned ** (1 - weight))
 
 
 class Validator:
@@ -136,8 +152,6 @@ class Validator:
 
     def _runs(self, model: NarxModel, fold: Fold, denoise: bool) -> Iterator[Simulated]:
         where = model, fold.held_out, self.reach, self.signals
-        if self.horizon and denoise and "noise_ratio" not in model.findings:
-            calibrate(model, fold.learned, self.reach, self.signals, self.horizon)
         if self.horizon:
             return run_ahead(*where, self.horizon, STARTS, denoise)
         return free_run(*where, denoise)

@@ -55,3 +55,37 @@ def axis(rows, seed):
             speed += 2e-4 * (torque[k] - 0.08 * math.tanh(speed / 0.05) - 0.015 * speed) / 0.004
             position += 2e-4 * speed
     return {"torque": torque, "position": read}
+
+
+class Geared:
+    """A motor that sticks and slips, and turns a load through a shaft with play, at 1 kHz."""
+
+    def __init__(self):
+        self.state = 0.0, 0.0, 0.0, 0.0
+
+    def step(self, torque):
+        """Hold the torque for a row, and read the load's encoder."""
+        (motor, spin, load, speed), count = self.state, 2 * math.pi / 2**14
+        for _ in range(10):
+            wound = math.copysign(max(0, abs(motor - load) - 0.004), motor - load)
+            shaft = 80 * wound + 0.05 * (spin - speed) * bool(wound)
+            friction = (0.06 + 0.03 * math.exp(-4 * spin**2)) * math.tanh(50 * spin) + 0.01 * spin
+            spin, speed = (
+                spin + (torque - shaft - friction) / 20,
+                speed + (shaft - speed / 250) / 20,
+            )
+            motor, load = motor + 1e-4 * spin, load + 1e-4 * speed
+        self.state = motor, spin, load, speed
+        return round(load / count) * count
+
+
+def servo(rows, seed):
+    """The same controller as that of `axis`, on a `Geared` rig."""
+    rng, rig, estimate = np.random.default_rng(seed), Geared(), 0.0
+    reference, dither = lag(steps(rng, rows, 350), 100), np.repeat(rng.normal(0, 0.08, rows), 10)
+    torque, read = np.zeros((2, rows))
+    for k in range(1, rows):
+        read[k] = rig.step(float(torque[k - 1]))
+        estimate += 0.3 * (1000 * (read[k] - read[k - 1]) - estimate)
+        torque[k] = min(1, max(-1, 4 * (reference[k] - read[k]) - 0.15 * estimate + dither[k]))
+    return {"torque": torque, "position": read}

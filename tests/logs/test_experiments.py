@@ -1,11 +1,14 @@
 """The kinds of log that engineers have. Each gives the right plant, or says that it cannot."""
 
+import copy
+import functools
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
 import simid
-from tests.logs.rigs import axis, lag, loop, oven, steps
+from tests.logs.rigs import Geared, axis, lag, loop, oven, servo, steps
 
 
 @pytest.fixture(params=range(3))
@@ -71,11 +74,40 @@ def test_a_loop_at_a_held_set_point_is_refused(rng, ki, delay, drift, sign):
     assert replay(log, lags=(1, 1, delay)).verdict == "poor"
 
 
-def test_a_position_is_judged_some_steps_ahead_and_its_friction_is_learned():
-    result = replay(axis(5000, 0), "torque", "position", learners=["tanh-net"])
+@functools.cache
+def replayed(rig, seed):
+    return replay(rig(9000, seed), "torque", "position", learners=["tanh-net"])
+
+
+@pytest.mark.parametrize(
+    ("rig", "seed"), [(servo, 0), (servo, 1), (servo, 2), (axis, 0), (axis, 1)]
+)
+def test_a_position_is_judged_some_steps_ahead_and_its_friction_is_learned(rig, seed):
+    result = replayed(rig, seed)
     linear, network = result.scores
     assert (result.chosen, result.verdict, network["horizon"]) == ("tanh-net", "good", 50)
     assert network["horizon_rmse"] < linear["horizon_rmse"] / 2 < linear["constant_rmse"] / 6
+
+
+def test_the_model_of_a_servo_is_one_to_plan_with():
+    """A model can predict a loop's log by reading the outputs off the inputs, and then fails here."""
+    agent = simid.Agent(
+        copy.deepcopy(replayed(servo, 0).model), "mpc", horizon=40, fallback={"kp": 4, "kd": 150}
+    )
+    path, rig, read = 0.2 - 0.2 * np.cos(np.arange(1540) / 100), Geared(), np.zeros(1501)
+    for k in range(1500):
+        read[k + 1] = rig.step(agent.step([read[k]], path[k + 1 : k + 41, None])[0])
+    assert np.sqrt(np.mean((read - path[:1501])[500:] ** 2)) < 0.008  # the width of the play
+
+
+def test_a_board_that_starts_cold_is_taken_to_rest_there(rng):
+    """A fitted start would pass off a load that comes later as a higher level of rest."""
+    u = np.repeat([0, 100, 5], [10, 190, 200])
+    load = 8 * lag(np.arange(400) > 90, 200)
+    y = 21 + 0.35 * lag(lag(u, 110), 15) + load + rng.normal(0, 0.03, 400)
+    result = replay({"u": u, "y": y}, train="0:380")
+    assert result.model.response(at={"u": 0}).at["y"] == pytest.approx(21, abs=1)
+    assert result.verdict == "poor"  # The log cannot tell that load from the gain.
 
 
 def test_a_plant_that_changes_for_the_test_rows_is_poor(rng):
@@ -108,7 +140,7 @@ def test_inputs_that_move_together_are_poor(rng):
     assert "each input by itself" in replay(log, ["a", "b"]).notes[0]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_heater_gives_a_small_model_with_a_readable_dead_time(seed):
     result = replay(oven(1500, seed), "power", "T", disturbances="room", learners=["tanh-net"])
     model = result.model

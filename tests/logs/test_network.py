@@ -7,7 +7,9 @@ from scipy.signal import lfilter
 import simid
 from simid.learning.description import frozen_map
 from simid.selection import study
-from simid.selection.network.shooting import Weights, _simulate
+from simid.selection.network.ahead import RunsAhead
+from simid.selection.network.features import Rows
+from simid.selection.network.simulation import Weights, simulate
 from tests.logs.rigs import steps
 
 
@@ -36,13 +38,27 @@ def test_sensitivities_match_finite_differences():
     start = np.vstack([rng.normal(size=(2, outputs)), np.zeros((rows, outputs))])
 
     def run(weights, S):
-        _simulate(weights, T, inputs, Y := start.copy(), S)
+        simulate(weights, T, inputs, Y := start.copy(), S)
         return Y.ravel()
 
     exact = run(weights, S := np.zeros((start.size, count + 1 + past)))
     for p, nudge in enumerate(1e-7 * np.eye(count)):
         slope = (run(weights.moved(nudge), np.empty((0, 0))) - exact) / 1e-7
         assert S[:, p] == pytest.approx(slope, abs=1e-4, rel=1e-4)
+
+
+def test_runs_ahead_have_the_gradient_of_their_errors_and_start_from_no_hole():
+    rng = np.random.default_rng(0)
+    weights = Weights(*(0.2 * rng.normal(size=shape) for shape in ((2, 6), (2, 3), (3, 6))))
+    outputs, T = rng.normal(size=(43, 2)), 0.5 * rng.normal(size=(4, 6))
+    outputs[20, 1] = np.nan
+    runs = RunsAhead([Rows(rng.normal(size=(40, 2)), outputs, outputs)], T, 7)
+    assert len(runs) == 40 - 3
+    errors = (runs := runs.settled(weights)).errors(weights)
+    nudges = 1e-7 * np.eye(len(weights.flat()))
+    J = np.column_stack([(runs.errors(weights.moved(nudge)) - errors) / 1e-7 for nudge in nudges])
+    expected = J.T @ np.column_stack([J, errors])
+    assert runs.normal_equations(weights) == pytest.approx(expected, abs=1e-3, rel=1e-4)
 
 
 def test_sensor_noise_does_not_bias_it(noisy_tank):
@@ -70,6 +86,18 @@ def test_one_core_gives_the_same_result(noisy_tank, monkeypatch):
     alone = simid.replay(tank(900, 0, 0.01), "u", "y", learners=["tanh-net", "krls-t"])
     for one, other in zip(alone.scores, noisy_tank.scores, strict=True):
         assert one | {"us_per_sample": 0} == other | {"us_per_sample": 0}
+
+
+def test_a_tank_whose_level_is_not_measured_is_learned():
+    rng, y, upper = np.random.default_rng(0), np.full(1500, 0.5), 0.5
+    u = steps(rng, 1500, 15, 0.2, 1.3)
+    for k in range(1, 1500):  # The upper of two tanks spills into the lower.
+        upper += 0.15 * (u[k - 1] - np.sqrt(upper))
+        y[k] = y[k - 1] + 0.1 * (np.sqrt(min(upper, 1)) - np.sqrt(y[k - 1])) + max(upper - 1, 0)
+        upper = min(upper, 1)
+    result = simid.replay(inputs=u, outputs=y + rng.normal(0, 0.003, 1500), learners=["tanh-net"])
+    linear, network = result.scores
+    assert network["chosen"] and network["free_run_rmse"] < linear["free_run_rmse"] / 2
 
 
 def test_two_outputs_share_it():

@@ -13,13 +13,16 @@ from simid.core.limits import MAX_SIGNALS
 from simid.models.layout import Lags, Layout
 from simid.models.response import poles_of
 from simid.selection.linear.filters import is_within
-from simid.selection.linear.fitting import LOW_ORDER, OutputFit, Regression, basis
+from simid.selection.linear.fitting import LOW_ORDER, OutputFit, Regression, Structure, basis
 from simid.selection.linear.series import LogSeries
 from simid.selection.linear.structure import EVIDENT, Bounds, Search
 from simid.selection.signals import Signals
 
 LOOSE = 0.3  # a free run that misses this share of the spread may have missed anything
 STILL = 0.25  # an input that moves by less than this share of its range does nothing
+STEADY = 0.1  # of an input's spread: a smaller change is no move
+QUIET = 0.2  # of an output's usual move over as many rows
+FEWEST_QUIET = 4  # no more quiet rows than this may be chance
 
 
 class _Found(NamedTuple):
@@ -109,6 +112,24 @@ def _rests(series: LogSeries, reach: int) -> tuple[bool, ...]:
     return (False, True)
 
 
+def _quiet_rows(series: LogSeries, segment: int) -> int:
+    """The rows before an input first moves, if the outputs stand far stiller in them than later."""
+    values = series.values[:, (series.segment == segment) & (series.age >= 0)]
+    Y, U = values[: series.outputs], values[series.outputs :]
+    rows = int((np.abs(U - U[:, :1]) > STEADY).any(axis=0).argmax())
+    if not 0 < rows <= len(Y.T) // 4:
+        return 0
+    moves = np.ptp(np.lib.stride_tricks.sliding_window_view(Y, rows, axis=1)[:, ::rows], axis=2)
+    return rows if (moves[:, 0] < QUIET * np.median(moves[:, 1:], axis=1)).all() else 0
+
+
+def _evidently_rests(series: LogSeries, structure: Structure) -> bool:
+    """Whether each recording opens quietly, for longer than an earlier move could be on its way."""
+    opening = np.flatnonzero(series.opens).tolist()
+    quiet = min((_quiet_rows(series, segment) for segment in opening), default=0)
+    return quiet > max(FEWEST_QUIET, structure.history)
+
+
 def _search(series: LogSeries, bounds: Bounds) -> list[_Found]:
     found, signals = [], series.signals
     for k, signal in enumerate(signals.outputs):
@@ -117,6 +138,10 @@ def _search(series: LogSeries, bounds: Bounds) -> list[_Found]:
         search = Search(series, k, bounds._replace(integrates=turns))
         if (fit := search.best()).cost == math.inf:
             raise InputError("There are too few training rows for a model with these lags.")
+        # A fitted start can make up for what the structure lacks, but with a false level of rest.
+        if not fit.structure.at_rest and _evidently_rests(series, fit.structure):
+            search = Search(series, k, bounds._replace(integrates=turns, rests=(True,)))
+            fit = search.best()
         # The best of many delays explains something by luck alone.
         luck = 2 * sum(math.log(len(own)) for own in bounds.delays)
         answers = search.without_inputs(fit) > fit.cost + EVIDENT + luck

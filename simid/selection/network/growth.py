@@ -1,4 +1,9 @@
-"""Choosing the network's lags and size, by growing it for as long as validation improves."""
+"""Choosing the network's lags and size, by growing it for as long as validation improves.
+
+One kind of network adds units to the linear model, and is trained on long free runs. The other has
+long lags, from which it can tell what is not measured, such as a vibration or a second tank's level.
+It starts from a linear model of those lags, and is trained on short runs from the readings.
+"""
 
 import itertools
 import math
@@ -6,17 +11,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from simid.core.arrays import Floats
 from simid.logs.recording import Stretch
-from simid.models.layout import Lags, Layout
+from simid.models.layout import Lags
 from simid.models.narx import NarxModel
 from simid.selection.linear.filters import ONE, filtered
 from simid.selection.linear.plant import LOOSE, LinearPlant
-from simid.selection.network.shooting import Trainer, Weights, cut_shots
+from simid.selection.network.ahead import RunsAhead, ridge
+from simid.selection.network.descent import Prior, Runs, descend
+from simid.selection.network.features import Features, speed_of
+from simid.selection.network.shooting import cut_shots
+from simid.selection.network.simulation import Weights
+from simid.selection.runs import AS_READ
 from simid.selection.search import NEGLIGIBLE, Limits, priced
-from simid.selection.signals import Signals
 from simid.selection.training import Candidate, around, untrained
 from simid.selection.validation import Validator
 
@@ -24,10 +32,15 @@ NETWORK = "tanh-net"
 FIRST_UNITS, MOST_WEIGHTS = 4, 700
 STEPS, FINAL_STEPS = 40, 200  # of one training; and of the last, on a log too long to overfit
 GAIN = 0.03  # the share by which a larger network must lower the error
-GENTLE, STEEP = (3.0, 0.4), (1.0, 3.0)  # priors, as `Trainer` takes them
+# The sizes expected of the weights in V, beside `_effect`, and of those in W.
+GENTLE, STEEP, LONG = (3.0, 0.4), (1.0, 3.0), (1.0, 1.0)
 # The units overlap, and online learning would otherwise pull them apart along what the rows left open.
 FIRMLY = {"weight_variance": 1e-5}
-SHOT_ROWS = 1000
+SHOT_ROWS, RUN_ROWS = 1000, 50
+FEWEST_LONG_LAGS, MOST_LONG_LAGS = 8, 32
+ROWS_A_LAG = 60  # the training rows that earn a long network one more lag of the outputs
+WIDENING = 1.2  # of the spans in which its lags are pooled
+HOPE = 1.5  # the long network is given up if its error is this many times the other's
 # Work is counted in multiplications, of which a core does roughly 2e10 a second.
 LEAST_WORK, WORK_A_ROW, MOST_WORK = 1.5e10, 4e6, 3e11
 
@@ -35,7 +48,8 @@ LEAST_WORK, WORK_A_ROW, MOST_WORK = 1.5e10, 4e6, 3e11
 class Shape(NamedTuple):
     lags: Lags
     units: int
-    is_steep: bool = False  # whether it expects kinks, as of friction, and not gentle curves
+    prior: tuple[float, float] = GENTLE  # a steep one expects kinks, as of friction
+    is_long: bool = False
 
 
 class Grown(NamedTuple):
@@ -44,26 +58,31 @@ class Grown(NamedTuple):
     error: float
 
 
-def _speed(stretches: Sequence[Stretch], signals: Signals) -> Floats:
-    """The size of each output's change over a row, in its spreads, without the sensor's noise."""
-    steps = np.concatenate([np.diff(each.outputs(), axis=0) for each in stretches]) / signals.spread
-    steps = np.nan_to_num(steps)
-    # Noise makes neighbouring steps cancel, which gives its share of them.
-    squares, products = np.mean(steps**2, axis=0), np.mean(steps[1:] * steps[:-1], axis=0)
-    return np.asarray(np.sqrt(np.clip((squares + 2 * products) / 3, squares / 30, squares)) + 1e-4)
+class _Problem(NamedTuple):
+    runs: Runs
+    L: Floats  # of the linear model, on which the prior is centred
+    sizes: Floats  # expected of the changes in L
+    effect: float  # as `_effect` gives it
 
 
-def _effect(plant: LinearPlant, rows: int) -> float:
-    """The change in each step that moves a free run of this many rows by 1, at most."""
-    count, impulse, edges = len(plant.slopes), np.eye(1, rows)[0], np.array([0, rows])
-    own = (slopes[k : plant.lags.outputs * count : count] for k, slopes in enumerate(plant.slopes))
+def _effect(slopes: Floats, lags: int, rows: int) -> float:
+    """The change in each step that moves a linear model's run of this many rows by 1, at most."""
+    count, impulse, edges = len(slopes), np.eye(1, rows)[0], np.array([0, rows])
+    own = (each[k : lags * count : count] for k, each in enumerate(slopes))
     with np.errstate(all="ignore"):
         gains = [np.abs(filtered(ONE, np.r_[1, -a], impulse, edges)).sum() for a in own]
     return float(np.clip(1 / np.nanmax(gains), 1e-6, 1))
 
 
+def _shot_rows(horizon: int) -> int:
+    return 2 * horizon + 20 if horizon else SHOT_ROWS
+
+
 class Growth:
-    """`rows` is the length of the log, which earns a larger budget of work."""
+    """`rows` is the length of the log, which earns a larger budget of work.
+
+    Runs start as the linear model's do, with its `noise_ratio`.
+    """
 
     def __init__(
         self,
@@ -73,108 +92,107 @@ class Growth:
         settings: Mapping[str, Any],
         rows: int,
         effort: float,
+        noise_ratio: Floats | None,
     ) -> None:
         self._plant, self._validator, self._limits = plant, validator, limits
         self._signals, self._settings = limits.signals, {**FIRMLY, **settings}
+        self._noise_ratio = noise_ratio
         self._rng, self._work = np.random.default_rng(0), 0.0
         self._budget = effort * min(MOST_WORK, LEAST_WORK + WORK_A_ROW * rows)
-        self._shot_rows = 2 * validator.horizon + 20 if validator.horizon else SHOT_ROWS
+        self._shot_rows = _shot_rows(validator.horizon)
         learned, held_out = validator.folds[0]
-        self._speed = _speed([*learned, *held_out], self._signals)
-        self._effect = _effect(plant, self._shot_rows)
+        self._speed = speed_of([*learned, *held_out], self._signals)
+        self._effect = _effect(plant.slopes, plant.lags.outputs, self._shot_rows)
 
-    def _transform(self, lags: Lags) -> Floats:
-        """From the outputs' lags to their latest values and scaled differences."""
-        differences = np.eye(lags.outputs, k=-1) - np.eye(lags.outputs)
-        differences[:1] = 0.0
-        latest = np.zeros((lags.outputs,) * 2)
-        latest[:1, :1] = 1.0
-        return np.kron(latest, np.eye(len(self._speed))) + np.kron(
-            differences, np.diag(1 / self._speed)
+    def _features(self, shape: Shape) -> Features:
+        return Features(self._signals, shape.lags, self._speed, WIDENING if shape.is_long else 1)
+
+    def _relagged(self, weights: Floats, old: Lags, new: Lags) -> Floats:
+        """Weights of z, with zeros for the lags that are new."""
+        terms = [(*self._signals.layout(lags).terms, None) for lags in (old, new)]
+        same: Floats = np.array([[a == b for b in terms[1]] for a in terms[0]], float)
+        return weights @ same
+
+    def _linear(self, lags: Lags) -> Floats:
+        """The linear model, as the weights L."""
+        plant, spread = self._plant, self._signals.spread
+        constant = (plant.constant - self._signals.mean[: len(spread)]) / spread
+        L = self._features(Shape(plant.lags, 0)).weights_for(
+            plant.slopes / spread[:, None], constant
         )
+        return self._relagged(L, plant.lags, lags)
 
-    def _linear(self) -> tuple[Layout, Weights]:
-        """The linear model, as a network of no units."""
-        plant, signals = self._plant, self._signals
-        layout, count = signals.layout(plant.lags), len(plant.slopes)
-        columns, spread = np.array(layout.terms)[:, 0], signals.spread[:, None]
-        L = plant.slopes * signals.scale[columns] / spread
-        past = layout.first_input
-        L[:, :past] = L[:, :past] @ np.linalg.inv(self._transform(plant.lags))
-        constant = plant.constant + plant.slopes @ signals.mean[columns] - signals.mean[:count]
-        L = np.column_stack([L, constant / signals.spread])
-        return layout, Weights(L, np.zeros((count, 0)), np.zeros((0, L.shape[1])))
-
-    def _widened(self, layout: Layout, weights: Weights, shape: Shape) -> Weights:
-        """With the lags of `shape`, and further units that are random but change nothing yet."""
-        new = self._signals.layout(shape.lags)
-        same = np.array(
-            [[a == b for b in (*new.terms, None)] for a in (*layout.terms, None)], float
-        )
-        added, size = shape.units - len(weights.W), len(new.terms)
+    def _with_units(self, weights: Weights, shape: Shape) -> Weights:
+        """Further units are random, but change nothing yet."""
+        features, added = self._features(shape), shape.units - len(weights.W)
         # Older lags start smaller, since most responses fade.
-        ages = np.r_[
-            np.arange(new.first_input) // len(new.measured),
-            np.arange(size - new.first_input) // len(new.delays),
-        ]
-        fading = np.where(
-            np.arange(size) < new.first_input, 0.5 ** np.maximum(ages - 1, 0), 1 / (1 + ages)
-        )
-        W = self._rng.normal(size=(added, size)) * fading / np.linalg.norm(fading)
-        W = np.vstack([weights.W @ same, np.column_stack([W, self._rng.uniform(-1, 1, added)])])
-        return Weights(weights.L @ same, np.pad(weights.V, ((0, 0), (0, added))), W)
+        fading, past = 1 / (1.0 + features.ages), len(features.T)
+        older = np.maximum(features.ages[:past] - 1, 0)
+        fading[:past] = 1 / (1 + older) if shape.is_long else 0.5**older
+        W = self._rng.normal(size=(added, len(fading))) * fading / np.linalg.norm(fading)
+        W = np.vstack([weights.W, np.column_stack([W, self._rng.uniform(-1, 1, added)])])
+        return Weights(weights.L, np.pad(weights.V, ((0, 0), (0, added))), W)
+
+    def _problem(self, shape: Shape, stretches: Sequence[Stretch]) -> _Problem | None:
+        """Nothing, if the stretches are too short or too broken to start a run in."""
+        features = self._features(shape)
+        rows, T = features.rows(stretches), features.T
+        if not shape.is_long:
+            L, shots = self._linear(shape.lags), cut_shots(rows, T, self._shot_rows)
+            return _Problem(shots, L, self._effect + np.abs(L) / 2, self._effect) if shots else None
+        if not (runs := RunsAhead(rows, T, self._validator.horizon or RUN_ROWS)):
+            return None
+        change = ridge(rows, T, self._speed)
+        L = change + np.eye(*change.shape)
+        effect = _effect(L[:, : len(T)] @ T, shape.lags.outputs, _shot_rows(RUN_ROWS))
+        return _Problem(runs, L, effect / 2 + np.abs(change) / 4, effect)
 
     def _train(
-        self, shape: Shape, start: Weights, stretches: Sequence[Stretch], steps: int, work: float
+        self,
+        shape: Shape,
+        start: Weights | None,
+        stretches: Sequence[Stretch],
+        steps: int,
+        most_work: float,
     ) -> Weights:
-        shots = cut_shots(
-            stretches, self._signals, self._signals.layout(shape.lags), self._shot_rows
-        )
-        linear = self._widened(*self._linear(), Shape(shape.lags, 0)).L
-        trainer = Trainer(
-            shots,
-            self._transform(shape.lags),
-            linear,
-            self._effect,
-            STEEP if shape.is_steep else GENTLE,
-        )
-        weights = trainer.train(start, steps, work) if shots else start
-        self._work += trainer.work
+        """From `start`, or else from the linear model."""
+        problem = self._problem(shape, stretches)
+        L = problem.L if problem else np.zeros((len(self._speed), self._features(shape).size))
+        weights = self._with_units(start or Weights(L, L[:, :0], L[:0]), shape)
+        if not problem:
+            return weights
+        V, W = np.ones_like(weights.V), np.ones_like(weights.W)
+        sizes = Weights(problem.sizes, shape.prior[0] * problem.effect * V, shape.prior[1] * W)
+        prior, steps = Prior(Weights(L, 0 * V, 0 * W), sizes), steps // (1 + shape.is_long)
+        try:
+            weights, work = descend(problem.runs, weights, prior, steps, most_work)
+        except np.linalg.LinAlgError:  # The free run has left the range of numbers.
+            work = most_work
+        self._work += work
         return weights
 
-    def model(self, lags: Lags, weights: Weights) -> NarxModel:
+    def model(self, shape: Shape, weights: Weights) -> NarxModel:
         """L is the baseline, and the learner holds the rest."""
-        signals, count = self._signals, len(weights.L)
-        layout = signals.layout(lags)
-        columns, size = np.array(layout.terms)[:, 0], len(layout.terms)
-        T = (
-            block_diag(self._transform(lags), np.eye(size - layout.first_input))
-            / signals.scale[columns]
-        )
-        slopes, W = signals.spread[:, None] * weights.L[:, :-1] @ T, weights.W[:, :-1] @ T
-        constant = (
-            signals.mean[:count]
-            + signals.spread * weights.L[:, -1]
-            - slopes @ signals.mean[columns]
-        )
-        candidate = self._candidate(Shape(lags, len(W)))
+        signals, features = self._signals, self._features(shape)
+        slopes, constant = features.in_own_units(signals.spread[:, None] * weights.L)
         reach = np.maximum(self._effect * signals.spread, 3 * self._plant.noise)
-        model = untrained(candidate, signals, around(constant, reach))
+        targets = around(signals.mean[: len(constant)] + constant, reach)
+        model = untrained(self._candidate(shape.lags, len(weights.W)), signals, targets)
         model.baseline[:] = slopes
         (state,), scaling = model.learner.states, model.learner.input_scaling
-        bias = weights.W[:, -1] + W @ (scaling.middle - signals.mean[columns])
-        state.layer[:] = np.column_stack([W / scaling.gain, bias])
+        W, bias = features.in_own_units(weights.W)
+        state.layer[:] = np.column_stack([W / scaling.gain, bias + W @ scaling.middle])
         V = (signals.spread / model.learner.output_scaling.scale)[:, None] * weights.V
-        state.top.weights[:, size : size + len(W)] = V
+        state.top.weights[:, W.shape[1] : W.shape[1] + len(W)] = V
+        if (ratio := np.array([AS_READ]) if shape.is_long else self._noise_ratio) is not None:
+            model.findings["noise_ratio"] = ratio
         return model
 
-    def _candidate(self, shape: Shape) -> Candidate:
-        return Candidate(
-            NETWORK, shape.lags, tuple({**self._settings, "units": shape.units}.items())
-        )
+    def _candidate(self, lags: Lags, units: int) -> Candidate:
+        return Candidate(NETWORK, lags, tuple({**self._settings, "units": units}.items()))
 
     def _size(self, shape: Shape) -> int:
-        return (self._limits.width(shape.lags) + 1) * (shape.units + len(self._speed))
+        return self._features(shape).size * (shape.units + len(self._speed))
 
     def _allows(self, shape: Shape) -> bool:
         return self._limits.allow(shape.lags) and self._size(shape) <= MOST_WEIGHTS
@@ -188,18 +206,15 @@ class Growth:
         """It stops as soon as the error is sure to be above `bound`."""
         found, mean_square, folds = [], 0.0, self._validator.folds
         for k, fold in enumerate(folds):
-            if parent:
-                start = self._widened(
-                    self._signals.layout(parent.shape.lags), parent.weights[k], shape
+            start = parent.weights[k] if parent else None
+            if parent and start and parent.shape.lags != shape.lags:
+                L, W = (
+                    self._relagged(w, parent.shape.lags, shape.lags) for w in (start.L, start.W)
                 )
-            else:
-                start = self._widened(*self._linear(), shape)
-            found.append(
-                self._train(shape, start, fold.learned, STEPS, self._budget / 6 / len(folds))
-            )
-            mean_square += self._validator.part(
-                self.model(shape.lags, found[-1]), fold, denoise=True
-            )
+                start = Weights(L, start.V, W)
+            work = self._budget / (2 if shape.is_long else 6) / len(folds)
+            found.append(self._train(shape, start, fold.learned, STEPS, work))
+            mean_square += self._validator.part(self.model(shape, found[-1]), fold, denoise=True)
             if not mean_square <= bound**2:
                 return Grown(shape, found, math.inf)
         return Grown(shape, found, math.sqrt(mean_square))
@@ -227,57 +242,73 @@ class Growth:
     def _starts(self) -> Iterator[Shape]:
         lags, units = self._plant.lags, self._settings.get("units", FIRST_UNITS)
         yield Shape(lags, units)
-        yield Shape(self._lags(max(2, lags.outputs), 2, 2, lags), units, is_steep=True)
+        yield Shape(self._lags(max(2, lags.outputs), 2, 2, lags), units, STEEP)
         # A linear model can miss an input altogether, if its effect is even in the input.
         first = self._lags(lags.outputs, 0, 10**6, lags)._replace(inputs=lags.inputs)
         yield Shape(self._lags(max(1, lags.outputs), 16, 0, first), units)
 
+    def _long_starts(self) -> Iterator[Shape]:
+        limits, lags = self._limits, self._plant.lags
+        if not limits.lags:
+            outputs = np.clip(self._validator.rows // ROWS_A_LAG, FEWEST_LONG_LAGS, MOST_LONG_LAGS)
+            lags = self._lags(int(outputs), 0, FEWEST_LONG_LAGS, lags)
+            lags = lags._replace(inputs=min(MOST_LONG_LAGS, limits.reach + 1 - lags.longest_delay))
+        shape = Shape(lags, self._settings.get("units", FIRST_UNITS), LONG, is_long=True)
+        if lags.outputs >= FEWEST_LONG_LAGS and self._allows(shape):
+            yield shape
+
     def _moves(self, shape: Shape) -> list[Shape]:
-        lags, units, is_steep = shape
+        lags, units, prior, is_long = shape
+        larger = shape._replace(units=self._settings.get("units", units + max(2, units // 2)))
+        if is_long:
+            # A short log's folds cannot tell its variants apart, and it gets their average instead.
+            return [] if self._validator.folds[1:] else [shape._replace(prior=STEEP), larger]
         return [
-            shape._replace(units=self._settings.get("units", units + max(2, units // 2))),
+            larger,
             shape._replace(lags=self._lags(lags.outputs, max(3, lags.inputs // 2), 1, lags)),
-            shape._replace(is_steep=not is_steep),
+            shape._replace(prior=STEEP if prior == GENTLE else GENTLE),
             shape._replace(lags=self._lags(lags.outputs + 2, 0, 0, lags)),
         ]
 
-    def search(self) -> Grown:
-        best = None
-        for shape in dict.fromkeys(self._starts()):
-            if not best or self._allows(shape):
-                bound = self._bound(best, shape) if best else math.inf
-                grown = self._try(shape, None, bound)
-                best = grown if not best or grown.error < bound else best
-        assert best
+    def _grow(self, best: Grown, most_work: float) -> Grown:
         failures = 0
         for turn in itertools.count():
             moves = self._moves(best.shape)
-            if (
-                failures == len(moves)
-                or self._work > self._budget
-                or not NEGLIGIBLE < best.error < math.inf
-            ):
+            is_over = failures == len(moves) or self._work > most_work
+            if is_over or not NEGLIGIBLE < best.error < math.inf:
                 break
             bound = self._bound(best, shape := moves[turn % len(moves)])
             grown = self._try(shape, best, bound) if self._allows(shape) else best
             best, failures = (grown, 0) if grown.error < bound else (best, failures + 1)
         return best
 
+    def search(self) -> Iterator[Grown]:
+        """The best network of each kind."""
+        first, *others = dict.fromkeys(self._starts())
+        best = self._try(first, None, math.inf)
+        for shape in filter(self._allows, others):
+            grown = self._try(shape, None, bound := self._bound(best, shape))
+            best = grown if grown.error < bound else best
+        yield (best := self._grow(best, self._budget))
+        for shape in self._long_starts() if best.error > NEGLIGIBLE else ():
+            if (grown := self._try(shape, None, HOPE * best.error)).error < math.inf:
+                yield self._grow(grown, self._work + self._budget / 2)
+
     def finish(self, grown: Grown, stretches: Sequence[Stretch]) -> tuple[NarxModel, Candidate]:
         """The folds' networks go on to learn all rows, and are averaged.
 
         Each has fitted the noise in its own way. The best one is kept if their average fits far worse.
         """
-        lags, work = grown.shape.lags, self._budget / 2 / len(grown.weights)
+        shape, work = grown.shape, self._budget / 2 / len(grown.weights)
         steps = STEPS if grown.weights[1:] else FINAL_STEPS
-        ends = [self._train(grown.shape, start, stretches, steps, work) for start in grown.weights]
+        ends = [self._train(shape, start, stretches, steps, work) for start in grown.weights]
         if ends[1:] and "units" not in self._settings:
             L, V, W = zip(*ends, strict=True)
             ends.append(Weights(np.mean(L, axis=0), np.hstack(V) / len(V), np.vstack(W)))
-        models = [self.model(lags, weights) for weights in ends]
+        models = [self.model(shape, weights) for weights in ends]
         errors = [self._validator.error_of([model]) for model in models]
         is_sound = len(ends) > len(grown.weights) and errors[-1] < max(
             grown.error, 1.1 * min(errors)
         )
         best = -1 if is_sound else int(np.argmin(errors))
-        return models[best], self._candidate(Shape(lags, len(ends[best].W)))
+        return models[best], self._candidate(shape.lags, len(ends[best].W))
