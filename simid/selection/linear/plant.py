@@ -20,7 +20,7 @@ from simid.selection.signals import Signals
 
 LOOSE = 0.3  # a free run that misses this share of the spread may have missed anything
 STILL = 0.25  # an input that moves by less than this share of its range does nothing
-STEADY = 0.1  # of an input's spread: a smaller change is no move
+STEADY = 0.01  # of an input's spread. A smooth input stays within more than this where it turns
 QUIET = 0.2  # of an output's usual move over as many rows
 FEWEST_QUIET = 4  # no more quiet rows than this may be chance
 
