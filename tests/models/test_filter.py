@@ -146,6 +146,29 @@ def test_a_real_jump_is_followed_from_its_second_reading():
     assert np.abs(predictions - (z + kick)[2000:])[502:].max() < 0.05
 
 
+@pytest.mark.parametrize("seed", [3, 4, 5])
+def test_a_rare_contact_is_learned_through_noise(seed):
+    def bouncing(forces):
+        x, v, rows = 0.0, 0.0, []
+        for force in forces.tolist():
+            rows.append((x, v))
+            for _ in range(10):
+                v += 0.005 * (force - 4 * x - 0.8 * v - 400 * max(x - 0.4, 0))
+                x += 0.005 * v
+        return np.array(rows)
+
+    rng = np.random.default_rng(seed)
+    u, test = np.repeat(rng.uniform(-3, 3, 625), 8), np.repeat(rng.uniform(-3, 3, 250), 8)
+    outputs = [Signal("x", "m", -1.2, 0.5), Signal("v", "m/s", -2, 2)]
+    model = simid.make_model(outputs, [Signal("force", "N", -3, 3)])
+    model.update_many(u, bouncing(u) + rng.normal(0, [0.008, 0.02], (len(u), 2)))
+    Z = bouncing(test)
+    touching = Z[:-1, 0] > 0.4
+    change = np.diff(Z[:, 1])[touching]
+    errors = model.unexplained(np.c_[Z, test][:-1][touching])[:, 1] - change
+    assert np.mean(errors**2) < 0.03 * np.mean(change**2)
+
+
 def test_the_map_follows_a_change_of_the_plant(record):
     run = record("pendulum", 6000, noise=0.01, events=[{"step": 3000, "set": {"mass": 1.5}}])
     assert run.error(run.model()) < 3e-4

@@ -29,12 +29,13 @@ from simid.models.filtering import kalman
 from simid.models.filtering.kalman import LOST
 from simid.models.filtering.lead import Lead, choose_leader
 from simid.models.filtering.motion import RESTING, Motion, follow, new_motion, stir
-from simid.models.filtering.noise import is_clean
 from simid.models.filtering.screening import (
     Screen,
     drop_stuck,
     hold_surprises,
+    is_lesson,
     new_screen,
+    surprises_recur,
     were_right,
 )
 from simid.models.filtering.state import Filter, estimate_of, innovation, new_filter
@@ -123,7 +124,7 @@ def _settle_suspects(s: Teaching, x: Floats) -> bool:
     t, screen = s.teacher, s.teacher.screen
     are_right = were_right(screen, _leader(t), s.usable)
     for i in range(len(s.usable)):
-        if screen.jumps[i] and not (are_right and is_clean(_leader(t).noise, i)):
+        if screen.jumps[i] and not (are_right and is_lesson(screen, _leader(t), i)):
             t.held_target[0, 0] = np.nan
     teach(s.course, t.held_x, t.held_target, s.errors)
     for i in range(len(s.usable)):
@@ -132,6 +133,8 @@ def _settle_suspects(s: Teaching, x: Floats) -> bool:
             set_output(s.course.window, 0, i, x[i])
     if are_right:
         _predict(t, x, 1)
+    if are_right and surprises_recur(screen):
+        t.doubt = 1.0  # The map is so wrong here that even raw readings will teach it.
     t.was_known = are_right and not math.isnan(t.held_target[0, 0])
     return are_right
 
@@ -185,7 +188,6 @@ def _teach(s: Teaching, f: Filter, is_surprised: bool) -> None:
                 pull = 0.0  # What physics leaves is so small that even that noise would bury it.
             value, was_read = value + pull * wrapped(usable[i] - value, course.ranges[2, i]), True
         target[i] = wrapped(value - course.held[i], course.ranges[2, i])
-    # From a noisy sensor, a surprise is as likely a run of outliers as something to learn.
     is_known = _is_well_known(t, f) and not is_surprised
     is_due = t.motion.state != RESTING and f.noise.age >= t.wait
     if not (is_due and t.was_known and (screen.holding or (is_known and was_read))):
