@@ -3,8 +3,8 @@
     python benchmarks/cell_rbf_ablation.py [--seeds N] [MECHANISM ...]
 
 A mechanism is switched off by giving its constants neutral values before anything is compiled, so
-each takes a process of its own: about 10 s of compiling, and 8 s for each seed. Entries are geometric
-means of `nmse_final`, over the scenarios of a kind and the seeds.
+each takes a process of its own: about 10 s of compiling, and 12 s for each seed. The error of a
+kind of stream is the geometric mean over its scenarios and the seeds.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from collections import defaultdict
 from importlib import resources
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.stats import gmean
 
 import simid
@@ -78,11 +79,14 @@ def fault_errors(seed):
     X, probes = rng.uniform(-1, 1, (3000, 3)), rng.uniform(-1, 1, (500, 3))
     y = ripple(X) + rng.normal(0, 0.02, len(X))
     stuck, wild = y.copy(), X.copy()
-    stuck[2200:2260], wild[50::400, 1] = y[2200], 1e4
+    stuck[2200:2260], wild[50::400, 1] = y[2200], 1e3
     kept = X[:, 0] - X[:, 1] < 1.2
     cornered = X[kept]
     cornered[5, :2] = 0.95, -0.9
+    idle = rng.normal(0.3, 0.02, (200_000, 3))
+    coloured = ripple(idle) + lfilter([0.3], [1, -0.95], rng.normal(0, 0.05, len(idle)))
     streams = {
+        "idle with coloured noise": (1, np.r_[X, idle], np.r_[y, coloured]),
         "wide bounds": (30, X, y),
         "stuck sensor": (1, X, stuck),
         "wild inputs": (1, wild, y),
@@ -98,11 +102,19 @@ def fault_errors(seed):
         yield kind, np.mean((net.predict(probes) - truth) ** 2)
 
 
+def worst_jump(seeds):
+    bursts = {"kind": "bursts", "steps": 12_000, "idle_share": 0.95, "jitter": 0.02}
+    scenario = {"name": "jump", "plant": "simid_plants.maps.awkward:jump", "noise": 0.003}
+    suite = {"scenario": [scenario | {"trajectory": [bursts], "checkpoints": 1}]}
+    rows = simid.run(suite, learners=["cell-rbf"], seeds=15 * seeds, jobs=1).scores
+    yield "worst seed of the jump", max(row["nmse_final"] for row in rows)
+
+
 def measure(values, seeds):
     set_constants(values)
     errors = defaultdict(list)
     sources = [suite_errors(name, seeds) for name in ("accuracy", "standard")]
-    for source in [*sources, *map(fault_errors, range(4 * seeds))]:
+    for source in [*sources, *map(fault_errors, range(4 * seeds)), worst_jump(seeds)]:
         for kind, error in source:
             errors[kind].append(error)
     return {kind: gmean(values) for kind, values in errors.items()}
@@ -116,12 +128,12 @@ def in_new_process(values, seeds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("mechanisms", nargs="*", default=MECHANISMS, help="; ".join(MECHANISMS))
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=2)
     options = parser.parse_args()
     whole = in_new_process({}, options.seeds)
-    print("| Without | All |", " | ".join(whole), "|\n" + "|---" * (len(whole) + 2) + "|")
+    print("| Without | All kinds | The kind most harmed | That kind |\n|---|---|---|---|")
     for name in options.mechanisms:
         errors = in_new_process(MECHANISMS[name], options.seeds)
-        ratios = [errors[kind] / whole[kind] for kind in whole]
-        cells = " | ".join(f"{ratio:.3g}" for ratio in [gmean(ratios), *ratios])
-        print(f"| {name} | {cells} |", flush=True)
+        ratios = {kind: errors[kind] / whole[kind] for kind in whole}
+        worst, overall = max(ratios, key=ratios.get), gmean(list(ratios.values()))
+        print(f"| {name} | {overall:.2f} | {worst} | {ratios[worst]:,.1f} |", flush=True)

@@ -94,10 +94,11 @@ def growth(options):
 
 def intervals(options):
     print_header("Noise", "Runs", "Below 0.90", "From 0.90 to 0.99", "Above 0.99")
+    maps = [standardised(plant) for plant in MAPS.values()]
     for noise in (0.01, 0.1):
         covered = []
-        for plant, seed in itertools.product(MAPS.values(), options.seeds):
-            (f, inputs), rng = standardised(plant), np.random.default_rng(seed)
+        for (f, inputs), seed, repeat in itertools.product(maps, options.seeds, range(10)):
+            rng = np.random.default_rng([seed, repeat])
             X, probes = rng.uniform(-1, 1, (3860, inputs)), rng.uniform(-1, 1, (1000, inputs))
             net = simid.make_learner("auto", [(-1, 1)] * inputs, seed=seed)
             net.update_many(X, f(X) + rng.normal(0, noise, len(X)))
@@ -141,6 +142,6 @@ if __name__ == "__main__":
     parser.add_argument("--data", help="the folder that holds sarcos/")
     parser.add_argument("--cache", default=platformdirs.user_cache_path("simid") / "streams")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[11, 12, 13])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[21, 22, 23])
     options = parser.parse_args()
     parts[options.part](options)
