@@ -13,7 +13,11 @@ from scipy.signal import lfilter
 
 import simid
 from simid import Signal
-from simid.models.filtering import basis
+from simid.compiled import MATRIX, bind
+from simid.compiled.lanes import WIDE
+from simid.learning.description import through
+from simid.models.filtering import basis, covariance
+from simid.models.filtering.layers import as_branches
 from simid.models.freezing import freeze
 from simid.models.layout import Lags, Layout
 from simid.plants.env import PlantEnv
@@ -214,18 +218,46 @@ def test_the_filters_intervals_cover_the_true_map(answering):
 
 
 @given(st.integers(1, 3), st.booleans(), st.integers(0, 2**32))
-def test_the_basis_agrees_with_its_waves_and_their_slopes(lags, wraps, seed):
+def test_the_basis_agrees_with_its_layers(lags, wraps, seed):
     layout = Layout([Signal("a", "", -1, 1, wraps=wraps), LEVEL], [PUMP], Lags(lags, 1, 1))
-    products, rng = basis.new_basis(layout, 64), np.random.default_rng(seed)
-    z, weights = rng.uniform(-1.2, 1.2, len(layout.terms)), rng.normal(size=64)
-    table, phi, gradient = np.zeros((len(z), 2 * basis.ORDERS)), np.zeros(64), np.zeros(len(z))
-    frame = simid.compiled.Frame(products)
-    VECTOR, MATRIX = simid.compiled.VECTOR, simid.compiled.MATRIX
-    simid.compiled.bind(basis.evaluate, frame, VECTOR, MATRIX, VECTOR)(z, table, phi)
-    simid.compiled.bind(basis.add_gradient, frame, MATRIX, VECTOR, VECTOR)(table, weights, gradient)
-    A, C, b = basis.as_waves(products)
-    assert np.allclose(phi, A @ np.cos(C @ z + b))
-    assert np.allclose(gradient, -(weights @ A * np.sin(C @ z + b)) @ C)
+    functions, regressors = basis.new_basis(layout, 100, True), len(layout.terms)
+    Z = np.random.default_rng(seed).uniform(-3, 3, (regressors, WIDE))
+    table, phi = np.zeros((len(functions.factors), WIDE)), np.zeros((100, WIDE))
+    bind(basis.evaluate, functions, MATRIX, MATRIX, MATRIX)(Z, table, phi)
+    expected = sum(A @ through(layers, Z.T).T for layers, A in as_branches(functions, regressors))
+    np.testing.assert_allclose(phi, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("window", "span", "parameters"), [(2, 0, 0), (2, 7, 0), (4, 38, 0), (18, 23, 3), (16, 32, 0)]
+)
+def test_half_of_the_covariance_gives_what_the_whole_would(window, span, parameters):
+    rng, size = np.random.default_rng(0), window + 2 * span + parameters
+    P, G, V, out = (np.zeros((rows, -(-size // WIDE) * WIDE)) for rows in (size, 2, 6, 2))
+    whole, inverses = np.cov(rng.normal(size=(size, 200))), rng.random(6)
+    P[:, :size], G[:, :size], V[:, :size] = whole, *np.split(rng.normal(size=(8, size)), [2])
+    G[0, window + span : window + 2 * span] = G[1, window : window + span] = 0.0
+    for a in range(-(-window // WIDE) * WIDE, size):
+        P[a, : a // WIDE * WIDE] = np.nan
+    covariance.downdate(P, window, V, inverses, 1.5)
+    covariance.detach(P, window, size - 1, 2.0)
+    whole = 1.5 * (whole - (V.T * inverses @ V)[:size, :size])
+    whole[-1], whole[:, -1], whole[-1, -1] = 0.0, 0.0, 2.0
+    covariance.multiply(G, P, window, span, out)
+    np.testing.assert_allclose(out[:, :size], G[:, :size] @ whole, atol=1e-10)
+    covariance.copy_row(P, window, size - 2, out[0])
+    np.testing.assert_allclose(out[0, :size], whole[-2], atol=1e-10)
+
+
+def test_a_large_change_is_followed_within_a_few_rows_and_still_reported():
+    u, z, y = lagging(3000, noise=0.004)
+    weaker = z - 0.3 * lfilter([0, 0.3], [1, -0.9], u * (np.arange(3000) >= 2500))
+    y += weaker - z
+    model, X = learned(u[:2560], y[:2560]), np.c_[weaker, u][2500:]
+    model.filters.unexplained(for_plans=True)(X, out := np.empty((len(X), 1)))
+    assert np.std(out[:, 0] - (0.21 * X[:, 1] - 0.1 * X[:, 0])) < 0.005  # The old map has 0.03.
+    model.update_many(u[2560:], y[2560:])
+    assert model.changes == pytest.approx([2520], abs=20)
 
 
 def test_many_states_get_the_cheap_filter_and_too_many_get_none():

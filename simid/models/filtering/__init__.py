@@ -4,7 +4,9 @@
 |---|---|
 | `teaching` | the path of one row: predict, screen, correct, and teach the learner |
 | `state`, `kalman` | the extended Kalman filter over the window of outputs and the weights of a map |
-| `basis` | the functions that those weights multiply |
+| `covariance` | how its covariance is stored and multiplied |
+| `basis`, `layers` | the functions that those weights multiply, and their form for export |
+| `widening` | following a change of the plant |
 | `noise` | the sensor and process noise, found from the innovations |
 | `screening` | outliers and stuck sensors |
 | `motion` | whether the plant has come to rest |

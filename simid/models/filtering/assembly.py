@@ -17,8 +17,8 @@ from simid.models.layout import Layout
 from simid.models.physics import WAIT, Physics
 
 MOST_WORK = 64**3  # outputs × window², which the dual filter's cost goes as
-MOST_WEIGHTS = 224  # of the joint filter, whose cost goes as their square
-MOST_FUNCTIONS = 64  # for one output
+MOST_WEIGHTS = 508  # of the joint filter, whose cost goes as their square
+MOST_FUNCTIONS, FOR_EACH_REGRESSOR = 127, 26  # for one output
 
 
 def can_filter(layout: Layout) -> bool:
@@ -27,8 +27,11 @@ def can_filter(layout: Layout) -> bool:
 
 def _count_functions(layout: Layout) -> int:
     """For each output of the joint filter; 0 if its budget allows little but an affine map."""
-    count = min(MOST_FUNCTIONS, MOST_WEIGHTS // len(layout.measured))
-    return count if count > 2 * len(layout.terms) else 0
+    regressors = len(layout.terms)
+    count = min(
+        MOST_FUNCTIONS, FOR_EACH_REGRESSOR * regressors, MOST_WEIGHTS // len(layout.measured)
+    )
+    return count if count > 4 * regressors else 0
 
 
 class Filters:
@@ -58,12 +61,12 @@ class Filters:
         is_new_default = learner.reference == DEFAULT_LEARNER and not learner.samples
         self._lead: Any = Frame(Lead(is_new_default and functions > 0))
 
-    def unexplained(self) -> Closure:
+    def unexplained(self, for_plans: bool = False) -> Closure:
         """What the baseline and the physics leave, by whichever map answers."""
         learned = self._learner.predict_rows
         if not self.joint:
             return learned
-        return maps.either_remainder(self._linear, learned, self.joint, self._lead)
+        return maps.either_remainder(self._linear, learned, self.joint, self._lead, for_plans)
 
     @functools.cached_property
     def _teacher(self) -> Any:

@@ -9,16 +9,18 @@ does not bias W or p. Each of the map's two parts may be absent. Signals are sca
 Each weight has a prior variance of its own, which is re-estimated by expectation maximisation, as in
 sparse Bayesian learning. That switches off the many functions which a plant does not need.
 
-With N numbers in the state, a row costs O(outputs N²).
+A large change of the plant is followed by `widening`. With N numbers in the state, a row costs O(outputs N²).
 """
 
 import math
 
 from simid.compiled import call, kernel
+from simid.compiled.lanes import WIDE
 from simid.core.arrays import Floats
 from simid.kernels.angles import wrapped
 from simid.learning.pipeline import all_finite
-from simid.models.filtering.basis import add_gradient, evaluate
+from simid.models.filtering.basis import combine, evaluate
+from simid.models.filtering.covariance import copy_row, detach, downdate, mirror_window, multiply
 from simid.models.filtering.motion import MOVING, RESTING
 from simid.models.filtering.noise import (
     HEAD_START,
@@ -28,13 +30,18 @@ from simid.models.filtering.noise import (
     note_surprise,
 )
 from simid.models.filtering.state import Filter, estimate_of, expected_square, innovation, scaled
+from simid.models.filtering.widening import widen, widen_if_biased
 
+DIFFERENCE = 1e-6  # the step by which the slopes of the filter's own map are found
 LOST = 1.0  # the variance at which an estimate is given up
 GATE = 25.0  # an innovation is a surprise if e² / S is beyond this
 # The first rows were taken in with a poor map and the wrong noise. So row k counts in proportion to
 # this power of k, until about row MATURE. Nothing is forgotten after that.
 FORGETTING, MATURE = 2.0, 1500.0
 CHANGE_SHARE = 0.1  # the variance expected of a weight's change, over its square
+SMALL_CHANGE = 10.0  # the square, over S, of one that only the monitor has seen
+FOLLOWED = 100.0  # rows since a widening, within which that has taken care of the change
+REJUVENATED = 100.0  # after any change, forgetting goes on as from this row
 MISS_MEMORY = 1024.0  # rows
 WORST_MISS = 200.0  # e² / S is cut off here, so that outliers which pass do not decide the lead
 
@@ -69,18 +76,10 @@ def _allowed(f: Filter, j: int, variance: float) -> float:
     return float(min(max(variance, f.scratch.least_variances[j]), f.scratch.most_variances[j]))
 
 
-@kernel(allocates=False)
-def _detach(f: Filter, a: int, variance: float) -> None:
-    """Make place a of the state independent of all others."""
-    for b in range(len(f.P)):
-        f.P[a, b] = f.P[b, a] = 0.0
-    f.P[a, a] = variance
-
-
 @kernel(inline=True)
 def _set_as_read(f: Filter, a: int, reading: float) -> None:
     f.mean[a], f.psi[a] = scaled(f, a, reading), 0.0
-    _detach(f, a, f.noise.R[a % len(f.misses)])
+    detach(f.P, f.window, a, f.noise.R[a % len(f.misses)])
 
 
 @kernel(allocates=False)
@@ -91,38 +90,57 @@ def _start(f: Filter, x: Floats) -> None:
 
 @kernel(allocates=False)
 def reopen(f: Filter) -> None:
-    """The plant has changed: start the weights and parameters afresh, from where they are."""
+    """The plant has changed. Beside a known map, what is unknown starts afresh from where it is."""
+    if not f.has_known:
+        for i in range(len(f.misses) if f.steady > FOLLOWED else 0):
+            widen(f, i, SMALL_CHANGE * expected_square(f, i))
+        f.noise.age = min(f.noise.age, REJUVENATED)
+        return
     for j in range(len(f.variances)):
         a = f.window + j
         variance = _allowed(f, j, f.P[a, a] + CHANGE_SHARE * f.mean[a] ** 2)
         f.centers[j], f.variances[j], f.faded[j] = f.mean[a], variance, variance
-        _detach(f, a, variance)
+        detach(f.P, f.window, a, variance)
     f.noise.age = 0.0
+
+
+@kernel(inline=True)
+def _add_own_map(f: Filter, first: int) -> None:
+    """Add to G its slopes by WIDE - 1 places of the window. With the first, add its values too."""
+    s, functions, moved = f.scratch, len(f.scratch.phi), min(f.window - first, WIDE - 1)
+    for a in range(len(s.x)):
+        s.Z[a, :] = f.mean[a] if a < f.window else scaled(f, a, s.x[a])
+    for k in range(moved):
+        s.Z[first + k, 1 + k] += DIFFERENCE
+    evaluate(s.basis, s.Z, s.table, s.phi)
+    for i in range(len(s.change)):
+        weights = f.window + i * functions
+        combine(f.mean[weights:], s.phi, s.values)
+        for k in range(moved):
+            s.G[i, first + k] += (s.values[1 + k] - s.values[0]) / DIFFERENCE
+        if not first:
+            s.change[i] += s.values[0]
+            for j in range(functions):
+                s.G[i, weights + j] = s.phi[j, 0]
 
 
 @kernel(inline=True)
 def _linearize(f: Filter, x: Floats) -> None:
     """Set the scaled change of each output over this step, and G."""
-    s, window, functions = f.scratch, f.window, len(f.scratch.basis.prior)
-    parameters = _first_parameter(f)
+    s, window, parameters = f.scratch, f.window, _first_parameter(f)
     for a in range(len(x)):
         s.x[a] = estimate_of(f, a) if a < window else x[a]
-        s.z[a] = f.mean[a] if a < window else scaled(f, a, x[a])
     if f.has_known:
         call(f.known, s.x, f.mean[parameters:], s.change, s.slopes)
-    phi = s.rows[0][:functions]
-    if functions:
-        evaluate(s.basis, s.z, s.table, phi)
     for i in range(len(s.change)):
-        G, first, gain = s.G[i], window + i * functions, 1.0 / s.half_range[i]
+        G, gain = s.G[i], 1.0 / s.half_range[i]
         for a in range(window):
             G[a] = (a == i) + s.slopes[i, a] * s.half_range[a] * gain
-        for a in range(parameters, len(G)):
+        for a in range(parameters, len(f.mean)):
             G[a] = s.slopes[i, len(x) + a - parameters] * gain
-        weights = f.mean[first : first + functions]
-        copy(phi, G[first : first + functions])
-        add_gradient(s.basis, s.table, weights, G[:window])
-        s.change[i] = f.has_known * s.change[i] * gain + _inner(weights, phi)
+        s.change[i] = s.change[i] * gain if f.has_known else 0.0
+    for first in range(0, window if len(s.phi) else 0, WIDE - 1):
+        _add_own_map(f, first)
 
 
 @kernel(allocates=False)
@@ -136,14 +154,6 @@ def _advance(f: Filter, vector: Floats) -> None:
 
 
 @kernel(allocates=False)
-def _mirror_window(f: Filter) -> None:
-    """Copy the window's rows of P to its columns."""
-    for a in range(f.window):
-        for b in range(a + 1, len(f.P)):
-            f.P[b, a] = f.P[a, b]
-
-
-@kernel(allocates=False)
 def predict(f: Filter, x: Floats, afresh: int) -> None:
     """Move on by a step. The regressors x give the inputs and, if `afresh`, the window too."""
     if afresh:
@@ -151,17 +161,13 @@ def predict(f: Filter, x: Floats, afresh: int) -> None:
     _linearize(f, x)
     P, s, outputs, window = f.P, f.scratch, len(f.misses), f.window
     # P = A P Aᵀ + Q, where A differs from the identity only in the window's rows.
-    for i in range(outputs):
-        s.rows[i, :] = 0.0
-        for a in range(len(P)):
-            if s.G[i, a]:
-                _add(s.rows[i], s.G[i, a], P[a])
+    multiply(s.G, P, window, len(s.phi), s.rows)
     for a in range(window - 1, -1, -1):
         copy(s.rows[a] if a < outputs else P[a - outputs], P[a])
         f.mean[a] = f.mean[a] + s.change[a] if a < outputs else f.mean[a - outputs]
     for a in range(window):
         _advance(f, P[a])
-    _mirror_window(f)
+    mirror_window(P, window)
     _advance(f, f.psi)
     for i in range(outputs):
         P[i, i] += f.noise.Q[i]
@@ -178,7 +184,7 @@ def predict(f: Filter, x: Floats, afresh: int) -> None:
 def _fetch_row(f: Filter, a: int, pending: int) -> None:
     """Copy row a of P, as it will be after the pending downdates, to the next free scratch row."""
     rows = f.scratch.rows
-    copy(f.P[a], rows[pending])
+    copy_row(f.P, f.window, a, rows[pending])
     for earlier in range(pending):
         _add(rows[pending], -rows[earlier, a] * f.scratch.inverses[earlier], rows[earlier])
 
@@ -219,16 +225,6 @@ def _weigh_relevance(f: Filter, pending: int) -> None:
 
 
 @kernel(allocates=False)
-def _downdate(P: Floats, V: Floats, inverses: Floats, growth: float) -> None:
-    """P = growth (P - Σ v vᵀ / S) for three v at once, since a pass over P is what costs."""
-    first, second, third = V[0], V[1], V[2]
-    for a in range(len(P)):
-        row, x, y, z = P[a], first[a] * inverses[0], second[a] * inverses[1], third[a] * inverses[2]
-        for b in range(len(row)):
-            row[b] = growth * (row[b] - x * first[b] - y * second[b] - z * third[b])
-
-
-@kernel(allocates=False)
 def correct(f: Filter, y: Floats, motion: int) -> None:
     """Take in the readings that are not NaN.
 
@@ -240,27 +236,28 @@ def correct(f: Filter, y: Floats, motion: int) -> None:
     for i in range(len(y)):
         if motion == MOVING and not math.isnan(y[i]):
             square = min(innovation(f, i, y[i]) ** 2, WORST_MISS * expected_square(f, i))
-            f.misses[i] += (square - f.misses[i]) / min(MISS_MEMORY, 1.0 + f.noise.age / 4)
+            f.misses[i] += (square - f.misses[i]) / min(MISS_MEMORY, 1.0 + f.rows / 4)
+    for i in range(0 if f.has_known else len(y)):
+        if not math.isnan(y[i]) and widen_if_biased(f, i, innovation(f, i, y[i])):
+            free = len(f.P)
     for i in range(len(y)):
         if not math.isnan(y[i]):
             _read(f, i, y[i], pending, free)
             pending += 1
     growth = 1.0
     if pending and motion != RESTING:
-        f.noise.age += 1.0
+        f.noise.age, f.rows, f.steady = f.noise.age + 1.0, f.rows + 1.0, f.steady + 1.0
         if len(f.variances):
-            _weigh_relevance(f, pending)
-            pending += 1
+            for _ in range(3 - pending % 3):  # as many as fit into the same pass over P
+                _weigh_relevance(f, pending)
+                pending += 1
             growth += FORGETTING / ((f.noise.age + HEAD_START) * (1.0 + f.noise.age / MATURE))
     # P -= Σ v vᵀ / S, in one pass over P.
     for j in range(len(f.variances)):
         f.faded[j] *= growth
     s.inverses[pending:], s.rows[pending:] = 0.0, 0.0
-    for k in range(0, pending, 3):
-        _downdate(
-            f.P[:free], s.rows[k : k + 3], s.inverses[k:], growth if k + 3 >= pending else 1.0
-        )
+    downdate(f.P[:free], f.window, s.rows[: (pending + 2) // 3 * 3], s.inverses, growth)
     if _first_parameter(f) < free:  # so that the model has the new parameters
         call(f.known, s.x, f.mean[_first_parameter(f) :], s.change, s.slopes)
     if free < len(f.P):
-        _mirror_window(f)
+        mirror_window(f.P, f.window)

@@ -5,7 +5,8 @@ The dual filter uses the learner's map, so it is cheap and can follow any shape.
 predicted better leads: it fills the window and teaches the learner.
 
 A learner keeps what it was taught while the filter still knew little. So the joint filter's own map is
-the more accurate one, and may answer in the learner's place.
+the more accurate one, and may answer in the learner's place. A plan stays near the latest path, so a
+controller gets that map on weaker terms.
 """
 
 import math
@@ -16,13 +17,18 @@ from simid.models.filtering.noise import has_clean_sensor
 from simid.models.filtering.state import Filter
 
 MARGIN = 0.002  # the share by which a filter's squared errors must be smaller to take the lead
-PROOF = 1000.0  # rows since the start or a change, before the joint map may answer
+TRIAL, PROOF = (
+    100.0,
+    1000.0,
+)  # rows before the joint filter may lead, and before its map may be used
 
 
 @dataclass
 class Lead:
     may_answer: bool  # whether the joint filter's map may ever answer
+    joint_is_better: bool = False
     joint_leads: bool = False
+    joint_plans: bool = False  # whether its map is the one for controllers
     joint_answers: bool = False
 
 
@@ -31,10 +37,13 @@ def choose_leader(lead: Lead, joint: Filter, dual: Filter) -> None:
     excess = 0.0
     for i in range(len(dual.misses)):
         excess += math.log((joint.misses[i] + 1e-300) / (dual.misses[i] + 1e-300))
-    is_better = excess / len(dual.misses) < (MARGIN if lead.joint_leads else -MARGIN)
-    # Without physics, the joint map must explain the plant to within the noise, so clean data is left
-    # to the learner. To answer for places off the latest path, it must also have seen enough.
+    is_better = excess / len(dual.misses) < (MARGIN if lead.joint_is_better else -MARGIN)
     has_physics = joint.has_known > 0
-    lead.joint_leads = is_better and (has_physics or not has_clean_sensor(joint.noise))
-    is_proven = has_physics or joint.noise.age > PROOF
-    lead.joint_answers = lead.may_answer and lead.joint_leads and is_proven
+    lead.joint_is_better = is_better and (has_physics or joint.rows > TRIAL)
+    may_answer = lead.may_answer and (has_physics or joint.rows > PROOF)
+    lead.joint_plans = lead.joint_is_better and may_answer
+    # A map that has lately had to follow the plant is right near the latest path, but maybe not off it.
+    # Nor is one that leaves more than the noise unexplained, and so clean data is left to the learner.
+    is_exact = has_physics or (joint.steady > PROOF and not has_clean_sensor(joint.noise))
+    lead.joint_leads = lead.joint_is_better and is_exact
+    lead.joint_answers = lead.joint_leads and may_answer

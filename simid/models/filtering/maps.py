@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simid.compiled import MATRIX, Closure, bind, call, kernel, room
+from simid.compiled.lanes import WIDE
 from simid.core.arrays import Floats
-from simid.learning.description import Branch, Dense, FrozenMap
+from simid.learning.description import Branch, FrozenMap, through
 from simid.learning.scaling import input_scaling
 from simid.models.course import Linear, baseline_at
-from simid.models.filtering.basis import ORDERS, as_waves, evaluate
+from simid.models.filtering.basis import combine, evaluate
+from simid.models.filtering.covariance import block
+from simid.models.filtering.layers import as_branches
 from simid.models.filtering.lead import Lead
-from simid.models.filtering.state import KNOWN, Filter, scaled
+from simid.models.filtering.state import KNOWN, Filter
 from simid.models.layout import Layout
 
 
@@ -51,47 +54,56 @@ class _Either(NamedTuple):
     learned: Closure
     joint: Filter
     lead: Lead
+    for_plans: bool
 
 
-def either_remainder(linear: Linear, learned: Closure, joint: Filter, lead: Lead) -> Closure:
-    """The joint filter's map while it answers, and otherwise the learned one."""
-    return bind(_either, _Either(linear, learned, joint, lead), MATRIX, MATRIX)
+def either_remainder(
+    linear: Linear, learned: Closure, joint: Filter, lead: Lead, for_plans: bool
+) -> Closure:
+    """The joint filter's map while it answers, or while it plans, and otherwise the learned one."""
+    return bind(_either, _Either(linear, learned, joint, lead, for_plans), MATRIX, MATRIX)
 
 
 @kernel
 def _either(e: _Either, X: Floats, out: Floats) -> None:
     """Its scratch is its own, so several threads may predict at once."""
-    if not e.lead.joint_answers:
+    if not (e.lead.joint_plans if e.for_plans else e.lead.joint_answers):
         call(e.learned, X, out)
         return
-    f, count = e.joint, len(e.joint.scratch.basis.prior)
-    z, table, phi = room(X.shape[1]), room(X.shape[1], 2 * ORDERS), room(count)
-    for row in range(len(X)):
-        for a in range(len(z)):
-            z[a] = scaled(f, a, X[row, a])
-        evaluate(f.scratch.basis, z, table, phi)
-        baseline_at(e.linear, X[row], out[row])
+    f, s = e.joint, e.joint.scratch
+    Z, table, phi = room(X.shape[1], WIDE), room(len(s.table), WIDE), room(len(s.phi), WIDE)
+    changes = room(WIDE)
+    for first in range(0, len(X), WIDE):
+        rows = min(WIDE, len(X) - first)
+        for a in range(len(Z)):
+            middle, gain = s.middle[a], 1.0 / s.half_range[a]
+            for lane in range(WIDE):
+                Z[a, lane] = (X[first + min(lane, rows - 1), a] - middle) * gain
+        evaluate(s.basis, Z, table, phi)
+        for row in range(first, first + rows):
+            baseline_at(e.linear, X[row], out[row])
         for i in range(out.shape[1]):
-            weights, change = f.mean[f.window + i * count :], 0.0
-            for j in range(count):
-                change += weights[j] * phi[j]
-            out[row, i] = (X[row, i] - out[row, i]) + f.scratch.half_range[i] * change
+            combine(f.mean[f.window + i * len(phi) :], phi, changes)
+            for lane in range(rows):
+                held = X[first + lane, i] - out[first + lane, i]
+                out[first + lane, i] = held + s.half_range[i] * changes[lane]
 
 
 def frozen_change(joint: Any, layout: Layout) -> FrozenMap:
     """A copy of the joint filter's map, which gives the change of the outputs over a step."""
-    (A, C, b), (outputs, regressors) = as_waves(joint.scratch.basis), joint.scratch.slopes.shape
+    outputs, regressors = joint.scratch.slopes.shape
     W = joint.mean[joint.window :].reshape(outputs, -1) * joint.scratch.half_range[:outputs, None]
+    branches = [Branch(own, W @ A) for own, A in as_branches(joint.scratch.basis, regressors)]
     affine = np.zeros(outputs), np.zeros((outputs, regressors))
-    scaling, waves = input_scaling(layout.bounds, (), True), Branch([Dense(C, b, "cos")], W @ A)
-    return FrozenMap(scaling, *affine, [waves], np.zeros((0, regressors)))
+    scaling = input_scaling(layout.bounds, (), True)
+    return FrozenMap(scaling, *affine, branches, np.zeros((0, regressors)))
 
 
 def deviations(joint: Any, X: Floats) -> Floats:
     """Of the joint filter's map: the doubt about its weights, and what they cannot represent."""
-    s, (A, C, b) = joint.scratch, as_waves(joint.scratch.basis)
-    phi, outputs = np.cos((X - s.middle) / s.half_range @ C.T + b) @ A.T, len(joint.misses)
-    weights = slice(joint.window, joint.window + outputs * len(A))
-    P = joint.P[weights, weights].reshape(outputs, len(A), outputs, len(A))
-    variances = np.einsum("rj,ijik,rk->ri", phi, P, phi) + joint.noise.Q
+    s, outputs, count = joint.scratch, len(joint.misses), len(joint.scratch.phi)
+    Z = (X - s.middle) / s.half_range
+    phi = sum(through(own, Z) @ A.T for own, A in as_branches(s.basis, Z.shape[1]))
+    blocks = (block(joint.P, joint.window + i * count, count) for i in range(outputs))
+    variances = np.column_stack([(phi @ P * phi).sum(axis=1) for P in blocks]) + joint.noise.Q
     return np.asarray(np.sqrt(variances) * s.half_range[:outputs])

@@ -20,7 +20,7 @@ MEMORY = 32.0  # rows
 SMALL = 0.02  # of an output's largest variance so far
 QUIET = 25.0  # times the variance of the noisiest sensor
 HYSTERESIS = 4.0  # both limits are this much higher on the way out
-PATIENCE = 1000  # rows after a change that count as moving at any rate
+PATIENCE = 1000  # rows after a change that are learned at any rate
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Motion:
     means: Floats  # (outputs,) running, of the scaled estimates
     variances: Floats
     largest: Floats
-    stirred: int = 0  # rows until the plant may count as settled again
+    stirred: int = 0  # rows until the plant may count as resting again
     state: int = MOVING
 
 
@@ -44,7 +44,7 @@ def stir(m: Motion) -> None:
 @kernel(allocates=False)
 def follow(m: Motion, f: Filter) -> None:
     m.stirred = max(m.stirred - 1, 0)
-    is_settled = is_quiet = not m.stirred
+    is_settled, is_quiet = True, not m.stirred
     small = SMALL * (1.0 if m.state == MOVING else HYSTERESIS)
     quiet = QUIET * (HYSTERESIS if m.state == RESTING else 1.0)
     noisiest = 0.0  # Feedback spreads one sensor's noise to all outputs.
