@@ -146,6 +146,26 @@ def test_a_learned_model_halves_the_error_of_the_plants_own_pid(closed_loop, pla
     assert rms(planned.error[1700:]) < 0.5 * rms(closed_loop(plant, **keys).error[1700:])
 
 
+@pytest.mark.parametrize(
+    ("plant", "change"), [("tanks", {"upper_outlet": 0.13}), ("pendulum", {"mass": 1.5})]
+)
+def test_after_a_change_at_rest_the_default_tracks_nearly_as_the_true_model(
+    scenario, plant, change
+):
+    first, last = train_then_track()
+    keys = {
+        "trajectory": [{**first, "steps": 2000}, {"kind": "idle", "steps": 400}, last],
+        "events": [{"step": 2200, "set": change}],
+        "noise": 0.002,
+        "score_from": 2400,
+        "checkpoints": 1,
+    }
+    both = [scenario(plant, name=str(each), controller=each, **keys) for each in ("mpc", TRUE)]
+    rows = simid.run({"seeds": 3, "learners": ["auto"], "scenario": both}, jobs=1).scores
+    learned, true = np.log([row["tracking_rmse"] for row in rows]).reshape(2, 3).mean(axis=1)
+    assert learned < true + np.log(1.8)
+
+
 def test_steps_in_the_reference_do_not_cost_a_good_model_its_trust(closed_loop):
     gentle = {"kind": "sweep", "steps": 400, "low": -0.2, "high": 0.2}
     trajectory = [gentle, {"kind": "steps", "steps": 800, "dither": 0.0}]

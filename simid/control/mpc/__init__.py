@@ -24,7 +24,7 @@ from simid.compiled import INTEGER, MATRIX, NUMBER, VECTOR, Closure, Frame, bind
 from simid.control.controller import ACT, Controller, Task, dead_time
 from simid.control.gains import is_trained
 from simid.control.limits import by_name
-from simid.control.mpc.horizon import Horizon, linearize, new_horizon, spread
+from simid.control.mpc.horizon import Horizon, is_astray, linearize, new_horizon, spread
 from simid.control.mpc.margins import Margins, new_margins, set_margins
 from simid.control.mpc.past import Past, catch_up
 from simid.control.mpc.planner import Goal, Planner, improve, new_planner, pose
@@ -80,6 +80,7 @@ class State:
     y: Floats  # (outputs,)
     gap: Floats  # (inputs,) added to the command, so that a handover makes no jump
     planned: bool = False  # whether the last step left a plan to go on from
+    astray: bool = False  # or one that is better begun afresh
 
 
 def _new_goal(settings: MpcSettings, task: Task, pid: Any) -> Goal:
@@ -150,6 +151,7 @@ def init(settings: MpcSettings, task: Task) -> State:
             matters=matters,
             residual=zeros(outputs),
             expected=zeros(outputs),
+            learned=zeros(1, outputs),
             bias=zeros(len(horizon.lag)),
             x=zeros(len(horizon.lag)),
         )
@@ -207,6 +209,7 @@ def _plan_to_stay(horizon: Horizon, delay: int, u: Floats) -> None:
 def _plan(state: State, reference: Floats) -> bool:
     planner = state.scratch
     call(state.linearize, len(planner.knot))
+    state.astray = is_astray(planner.horizon)
     set_margins(state.margins, planner)
     call(state.pose, reference)
     return call(state.improve) > 0
@@ -236,7 +239,7 @@ def act(state: State, reference: Floats, x: Floats, u: Floats) -> float:
     if not holds:
         suspend(trust, RECOVERY, RESCUING)
     reason = IN_CONTROL if state.always_trusted else objection(trust)
-    if reason or not had_plan:
+    if reason or state.astray or not had_plan:
         _plan_to_stay(state.past.horizon, state.past.delay, u)
     if reason:
         call(state.linearize, 1)

@@ -6,6 +6,7 @@ dead time adds rows but no states. A plan need not be a run of the model: what t
 step is compared with the plan's own row, and so all steps go to the model in one batch.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,14 @@ from simid.compiled import MATRIX, VECTOR, Closure, absent, call, kernel
 from simid.core.arrays import Floats, Integers
 from simid.core.signals import column
 from simid.kernels import zeros
+from simid.kernels.angles import wrapped
 from simid.models.model import Model
 
 DIFFERENCE_STEP = 0.02  # of a half-range: wide enough to smooth over a model's ripples
 # The lags of one output stay close to each other, and a model knows nothing of where they do not.
 LAGGED_DIFFERENCE_STEP = 1e-3
 MOST_LAGGED_SLOPES = 8  # steps with slopes of their own, which cost more with every lag
+ASTRAY = 0.3  # of a half-range, between a planned output and what the model gives for it
 
 
 class Horizon(NamedTuple):
@@ -53,6 +56,13 @@ def spread(length: int, count: int) -> Integers:
     return places + np.rint((length - count) * (places / max(count - 1, 1)) ** 3).astype(np.int64)
 
 
+def _for_plans(model: Any) -> Model:
+    """A filtered model may have a map that is better near its latest path than the one that answers."""
+    if getattr(model, "filters", None) and not model.physics:
+        return Model(model.layout, model.filters.unexplained(for_plans=True), model.course.linear)
+    return model  # type: ignore[no-any-return]
+
+
 def new_horizon(model: Model, steps: int, linearized: Integers) -> Horizon:
     """With slopes at the steps `linearized`, or at some of them. They begin with 0."""
     layout, outputs = model.layout, len(model.layout.measured)
@@ -71,7 +81,7 @@ def new_horizon(model: Model, steps: int, linearized: Integers) -> Horizon:
     has_slopes = np.isin(np.arange(steps), linearized)
     first_row = np.r_[0, np.cumsum(1 + len(lag) * has_slopes * (not is_exact))]
     return Horizon(
-        model=model.predict_rows,
+        model=_for_plans(model).predict_rows,
         rows=zeros(now + steps + 1, len(half_range)),
         now=now,
         signal=signal,
@@ -123,3 +133,27 @@ def linearize(horizon: Horizon, steps: int) -> None:
             per_step = 1.0 / _difference(horizon, X[base], r)
             for i in range(len(J)):
                 J[i, r] = (Y[base + 1 + r, i] - Y[base, i]) * per_step
+
+
+@kernel(inline=True)
+def curvature(horizon: Horizon) -> float:
+    """How far the slopes along the plan are from the first ones, with signals in half-ranges."""
+    J, half_range, total = horizon.J, horizon.half_range, 0.0
+    for i in range(J.shape[1]):
+        for r in range(J.shape[2]):
+            scale = half_range[horizon.signal[r]] / half_range[i]
+            for entry in range(1, len(J)):
+                total += (scale * (J[entry, i, r] - J[0, i, r])) ** 2
+    return math.sqrt(total / len(J))
+
+
+@kernel(inline=True)
+def is_astray(horizon: Horizon) -> bool:
+    """Whether the plan is so far from a run of the model that its slopes say nothing."""
+    found = False
+    for t in range(1, len(horizon.slopes_of)):
+        for i in range(len(horizon.offset)):
+            gap = horizon.Y[horizon.first_row[t], i] - horizon.rows[horizon.now + t + 1, i]
+            gap += horizon.offset[i]
+            found |= abs(wrapped(gap, horizon.period[i])) > ASTRAY * horizon.half_range[i]
+    return found

@@ -26,6 +26,7 @@ class Past(NamedTuple):
     matters: Floats  # (outputs,) 1 for those that are tracked, held or limited
     residual: Floats  # (outputs,) the mean square of what the model and its offset miss
     expected: Floats  # (outputs,) by the model, for this step
+    learned: Floats  # (1, outputs) scratch: the same, once it has learned the step
     bias: Floats  # (regressors,) the mean of the readings less their estimates
     x: Floats  # (regressors,) scratch
 
@@ -133,6 +134,17 @@ def _review(past: Past) -> None:
     weigh_prediction(past.trust, change, error, residual)
 
 
+@kernel(inline=True)
+def _release_offset(past: Past) -> None:
+    """A leap of the model towards the plant comes off the offset, or it would count twice."""
+    horizon = past.horizon
+    call(horizon.model, horizon.X[:1], past.learned)
+    for i in range(len(past.expected)):
+        offset, gained = horizon.offset[i], past.learned[0, i] - horizon.Y[0, i]
+        if gained * offset > 0.0 and gained * gained > past.residual[i]:
+            horizon.offset[i] = offset - gained if abs(gained) < abs(offset) else 0.0
+
+
 @kernel(allocates=False)
 def catch_up(past: Past, x: Floats) -> None:
     if not past.situation.steps:
@@ -142,3 +154,5 @@ def catch_up(past: Past, x: Floats) -> None:
     _expect(past)
     _place_outputs(past, x)
     _review(past)
+    if past.estimates:
+        _release_offset(past)

@@ -4,8 +4,14 @@ The planned inputs run in straight lines between a few knots, so a long horizon 
 variables than a short one, and limits that hold at the knots hold between them. The variables x are
 the inputs at the knots less the last command, in half-ranges. Along the linearised model the change
 of each planned output is affine in them, δy(t) = S(t) [1, x], which makes the cost a quadratic.
+
+That quadratic leaves out the tracking error times the model's curvature. Where this is large, as when a
+nonlinear plant cannot keep up, full steps make the plan swing between extremes. So moves away from the
+last plan are damped in proportion to it, as in Levenberg and Marquardt's method, and the next
+linearisation is taken only part of the way. Neither changes the command for a linear model.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +19,7 @@ import numpy as np
 from simid.compiled import INTEGER, NUMBER, Closure, Frame, bind, call, kernel
 from simid.control.controller import Situation
 from simid.control.limits import AgentLimits
-from simid.control.mpc.horizon import Horizon
+from simid.control.mpc.horizon import Horizon, curvature
 from simid.control.mpc.qp import Programme, new_programme, solve
 from simid.core.arrays import Floats, Integers
 from simid.kernels import add_scaled, dot, padded, zeros
@@ -22,6 +28,8 @@ from simid.kernels.angles import wrapped
 SETTLING = 30.0  # the weight on still moving at the end of the horizon, if a state is held
 HOLDING = 0.3  # the weight on the fourth power of a held state's distance from rest
 EXCEEDING = 1000.0  # the weight on an output's squared excess, against the heaviest on tracking
+DAMPING = 0.1  # the weight on leaving the last plan, over its error times the model's curvature
+STEP_SHARE = 0.5  # of the way to the optimum, by which the stored plan moves
 REACH = 3.0  # half-ranges from the middle, beyond which the model is not asked
 
 
@@ -124,20 +132,23 @@ def _propagate(planner: Planner, t: int) -> None:
 
 
 @kernel(inline=True)
-def _add_output_costs(planner: Planner, t: int, target: Floats) -> None:
+def _add_output_costs(planner: Planner, t: int, target: Floats) -> float:
+    """Return the last plan's cost of tracking at this time."""
     horizon, goal, width = planner.horizon, planner.goal, _width(planner, t)
-    y, S = horizon.rows[horizon.now + t], planner.S[t]
+    y, S, cost = horizon.rows[horizon.now + t], planner.S[t], 0.0
     for channel in range(len(target)):
         i = goal.tracked[channel]
         aim = min(max(target[channel], goal.aims[i, 0]), goal.aims[i, 1])
         error = wrapped(y[i] - aim, horizon.period[i])
         _add_square(planner.qp, goal.tracking_weight[channel], S[i][:width], error)
+        cost += goal.tracking_weight[channel] * error * error
     # A fourth power leaves a held state free near rest, and unlike a wall it is smooth.
     for channel in range(len(goal.held)):
         i = goal.held[channel]
         away = wrapped(y[i] - goal.held_at[channel], horizon.period[i])
         weight = HOLDING * (2 * away / horizon.half_range[i] ** 2) ** 2
         _add_square(planner.qp, weight, S[i][:width], away / 2)
+    return cost
 
 
 @kernel(inline=True)
@@ -149,6 +160,18 @@ def _add_settling_cost(planner: Planner) -> None:
             row[j] = S[-1, i, j] - S[-2, i, j]
         change = wrapped(horizon.rows[-1, i] - horizon.rows[-2, i], horizon.period[i])
         _add_square(planner.qp, SETTLING / horizon.half_range[i] ** 2, row, change)
+
+
+@kernel(inline=True)
+def _add_damping(planner: Planner, cost: float) -> None:
+    horizon, T, command = planner.horizon, planner.qp.tableau, planner.situation.command
+    weight = DAMPING * math.sqrt(cost / len(planner.knot)) * curvature(horizon)
+    for k in range(len(planner.knots)):
+        for j in range(len(command)):
+            place, signal = 1 + k * len(command) + j, len(horizon.offset) + j
+            last = horizon.rows[horizon.now + planner.knots[k], signal] - command[j]
+            T[place, place] += weight
+            T[place, 0] -= weight * last / horizon.half_range[signal]
 
 
 @kernel(inline=True)
@@ -209,14 +232,15 @@ def first_output_limit(planner: Planner) -> int:
 @kernel(allocates=False)
 def pose(planner: Planner, reference: Floats) -> None:
     """Write the programme for the linearised horizon."""
-    T = planner.qp.tableau
+    T, cost = planner.qp.tableau, 0.0
     for i in range(len(T)):
         for j in range(T.shape[1]):
             T[i, j] = 0.0
     for t in range(1, len(planner.S)):
         _propagate(planner, t)
         if t >= planner.stretches[0]:
-            _add_output_costs(planner, t, reference[t - 1])
+            cost += _add_output_costs(planner, t, reference[t - 1])
+    _add_damping(planner, cost)
     if len(planner.goal.held):
         _add_settling_cost(planner)
     _add_inputs(planner)
@@ -225,7 +249,7 @@ def pose(planner: Planner, reference: Floats) -> None:
 
 @kernel(allocates=False)
 def improve(planner: Planner) -> bool:
-    """Solve the programme, and move the plan to its optimum. Tell whether that is finite."""
+    """Solve the programme, and move the plan towards its optimum. Tell whether that is finite."""
     horizon, qp, x, total = planner.horizon, planner.qp, planner.row, 0.0
     planner.situation.unfinished_plans += not call(planner.solve, planner.pivots)
     x[0] = 1.0
@@ -240,12 +264,12 @@ def improve(planner: Planner) -> bool:
         for j in range(inputs if t >= planner.delay else 0):
             place, share = 1 + planner.knot[t] * inputs + j, planner.share[t]
             move = x[place] + share * (x[place + inputs] - x[place]) if share else x[place]
-            rows[t, outputs + j] = (
-                planner.situation.command[j] + move * horizon.half_range[outputs + j]
-            )
+            best = planner.situation.command[j] + move * horizon.half_range[outputs + j]
+            left = 0.0 if t == planner.delay else 1.0 - STEP_SHARE
+            rows[t, outputs + j] = best + left * (rows[t, outputs + j] - best)
         for i in range(outputs):
             reach = np.inf if horizon.period[i] else REACH * horizon.half_range[i]
-            away = rows[t + 1, i] + dot(planner.S[t + 1, i], x) - horizon.middle[i]
+            away = rows[t + 1, i] + STEP_SHARE * dot(planner.S[t + 1, i], x) - horizon.middle[i]
             rows[t + 1, i] = horizon.middle[i] + min(max(away, -reach), reach)
             total += away
     for j in range(outputs, outputs + inputs):

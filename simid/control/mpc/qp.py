@@ -17,8 +17,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simid.compiled import kernel
+from simid.compiled.lanes import WIDE, load_wide, store
 from simid.core.arrays import Floats
-from simid.kernels import add_scaled, padded, zeros
+from simid.kernels import zeros
 
 SLACK = 1e-9  # a limit may be passed by this much, so values should be of order 1
 DEPENDENT = 1e-13  # of a value's response to its multiplier: with less, other limits have fixed it
@@ -35,25 +36,29 @@ class Programme(NamedTuple):
     side: Floats  # (size,) -1 on the low limit, 1 on the high one, 0 if free
     multiplier: Floats  # (size,)
     response: Floats  # (size,) of each value to its own multiplier, without limits
+    column: Floats  # (size,) scratch
 
 
 def new_programme(variables: int, values: int) -> Programme:
     size = 1 + variables + values
-    width = padded(size)
-    return Programme(
-        variables, zeros(size, width), *map(zeros, (size, size, width, size, size, size))
-    )
+    width = -(-size // WIDE) * WIDE
+    vectors = map(zeros, (size, size, width, size, size, size, size))
+    return Programme(variables, zeros(size, width), *vectors)
 
 
 @kernel(allocates=False)
-def _pivot(T: Floats, i: int) -> None:
-    inverse, T[i, i] = 1.0 / T[i, i], -1.0
-    for j in range(T.shape[1]):
-        T[i, j] *= -inverse
+def _pivot(qp: Programme, i: int) -> None:
+    T, factors, width = qp.tableau, qp.column, qp.tableau.shape[1]
+    scale = -1.0 / T[i, i]
     for row in range(1, len(T)):
-        if row != i and T[row, i]:
-            factor, T[row, i] = T[row, i], 0.0
-            add_scaled(T[row], factor, T[i])
+        factors[row], T[row, i] = T[row, i], 0.0
+    T[i, i], factors[i] = -1.0, 0.0
+    # A strip of columns at a time, so that the pivot's row stays in the registers.
+    for j in range(0, width, WIDE):
+        own = scale * load_wide(T, i * width + j)
+        store(T, i * width + j, own)
+        for row in range(1, len(T)):
+            store(T, row * width + j, load_wide(T, row * width + j) + factors[row] * own)
 
 
 @kernel(inline=True)
@@ -65,7 +70,7 @@ def _start_without_limits(qp: Programme) -> None:
         for j in range(first_value, len(T)):
             T[i, j] = -T[j, i]
     for i in range(1, first_value):
-        _pivot(T, i)
+        _pivot(qp, i)
     qp.x[0] = 1.0
     for i in range(1, len(T)):
         qp.x[i], qp.response[i], qp.side[i], qp.multiplier[i] = T[i, 0], -T[i, i], 0.0, 0.0
@@ -73,12 +78,14 @@ def _start_without_limits(qp: Programme) -> None:
 
 @kernel(inline=True)
 def _most_broken(qp: Programme) -> int:
-    """The free value that is furthest past its limit, or 0."""
-    worst, chosen = SLACK, 0
+    """The free value whose limit would cost the most to meet, or 0. Few such are released again."""
+    worst, chosen = 0.0, 0
     for i in range(1, len(qp.side)):
         excess = max(qp.x[i] - qp.high[i], qp.low[i] - qp.x[i])
-        if excess > worst and not qp.side[i]:
-            worst, chosen = excess, i
+        if excess > SLACK and not qp.side[i]:
+            cost = excess * excess / max(-qp.tableau[i, i], DEPENDENT * qp.response[i])
+            if cost > worst:
+                worst, chosen = cost, i
     return chosen
 
 
@@ -114,7 +121,7 @@ def solve(qp: Programme, pivots: int) -> bool:
         i = _push(qp, p, side)
         if not i:
             break
-        _pivot(qp.tableau, i)
+        _pivot(qp, i)
         qp.side[i] = side if i == p else 0.0
         if i == p:
             p = _most_broken(qp)

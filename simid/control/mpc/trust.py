@@ -6,8 +6,9 @@ or not much better while the errors are large.
 At idle, where both are noise, it stays as it is, or returns if the errors are as small as they were.
 
 Tracking. A model can follow the latest samples and still have the wrong slopes. So if plans track
-worse than pid did at its worst, pid takes over, for twice as long each time. A model that comes
-trained need not wait for pid to set that mark; until pid has, the mark is a generous one.
+worse than pid did at its worst, pid takes over, for twice as long each time, though a long good
+record shortens that again. A model that comes trained need not wait for pid to set that mark; until
+pid has, the mark is a generous one.
 """
 
 from dataclasses import dataclass
@@ -26,7 +27,8 @@ UNUSUAL, USUAL_MEMORY = (
 AS_USUAL = 1.5  # within this many times, trust returns: the offset has made up for a change
 NOISIEST = 0.005**2  # usual errors beyond this are taken for misfit, which excuses nothing
 SUDDEN = 5.0  # a change counts for at most this many usual ones, because it may be an outlier
-FIRST_PROBATION, LONGEST_PROBATION = 200, 6400  # steps
+SHORTEST_PROBATION, FIRST_PROBATION, LONGEST_PROBATION = 25, 200, 6400  # steps
+REMISSION = 0.999  # of the next probation, for each step under a plan
 INHERITED = 100  # steps for which pid's tracking error may still be that of a plan
 RECOVERING = 0.1  # what one of those counts for while the error is beyond any of pid's own
 MARGIN = 2.0  # on pid's worst squared error, which may still be growing when a plan takes over
@@ -52,7 +54,7 @@ class Trust:
     pid_steps: float = INHERITED + 1.0  # since the last plan
     pid_record: int = 0  # the steps that went into `pid_worst`
     excuse: float = 0.0  # a recent jump of the reference, which no controller could have followed
-    probation: int = FIRST_PROBATION
+    probation: float = float(FIRST_PROBATION)
     waiting: int = FIRST_PROBATION  # steps for which pid acts whatever the model does
     waiting_for: int = UNTRIED
 
@@ -95,10 +97,11 @@ def weigh_tracking(trust: Trust, tracking: float, jump: float, planned: bool) ->
     if not planned:
         return
     trust.tracking += (tracking - trust.tracking) / TRACKING_MEMORY
+    trust.probation = max(REMISSION * trust.probation, SHORTEST_PROBATION)
     is_worse = trust.tracking > MARGIN * max(trust.pid_worst, floor) + trust.excuse
     if is_worse or tracking > MARGIN * (max(trust.pid_peak, floor) + trust.excuse):
         trust.tracking = 0.0
-        suspend(trust, trust.probation, OUTDONE)
+        suspend(trust, int(trust.probation), OUTDONE)
         trust.probation = min(2 * trust.probation, LONGEST_PROBATION)
 
 

@@ -9,7 +9,9 @@ does not bias W or p. Each of the map's two parts may be absent. Signals are sca
 Each weight has a prior variance of its own, which is re-estimated by expectation maximisation, as in
 sparse Bayesian learning. That switches off the many functions which a plant does not need.
 
-A large change of the plant is followed by `widening`. With N numbers in the state, a row costs O(outputs N²).
+A large change of the plant is followed by `widening`.
+
+With N numbers in the state, a row costs O(outputs N²).
 """
 
 import math
