@@ -73,33 +73,40 @@ def ripple(X):
     return np.sin(3 * X[:, 0]) * np.cos(2 * X[:, 1]) + X[:, 1]
 
 
+def plane(X):
+    return X.sum(axis=1)
+
+
+def faint(X):
+    return np.sin(3 * X[:, 0]) + 0.4 * X[:, 2] + 0.1 * np.tanh(5 * X[:, 1])
+
+
 def fault_errors(seed):
-    """Streams that the suites lack."""
+    """Streams that the suites lack, each as its true map, its bound, its inputs and its targets."""
     rng = np.random.default_rng(seed)
     X, probes = rng.uniform(-1, 1, (3000, 3)), rng.uniform(-1, 1, (500, 3))
-    y = ripple(X) + rng.normal(0, 0.02, len(X))
+    noise = rng.normal(0, 0.02, len(X))
+    y = ripple(X) + noise
     stuck, wild = y.copy(), X.copy()
-    stuck[2200:2260], wild[50::400, 1] = y[2200], 1e3
+    stuck[2200:2260], wild[2000, 2] = y[2200], 1e3
     kept = X[:, 0] - X[:, 1] < 1.2
     cornered = X[kept]
     cornered[5, :2] = 0.95, -0.9
     idle = rng.normal(0.3, 0.02, (200_000, 3))
     coloured = ripple(idle) + lfilter([0.3], [1, -0.95], rng.normal(0, 0.05, len(idle)))
     streams = {
-        "idle with coloured noise": (1, np.r_[X, idle], np.r_[y, coloured]),
-        "wide bounds": (30, X, y),
-        "stuck sensor": (1, X, stuck),
-        "wild inputs": (1, wild, y),
-        "bad input in an empty corner": (1, cornered, y[kept]),
-        "short, linear": (1, X[:60], None),
+        "idle with coloured noise": (ripple, 1, np.r_[X, idle], np.r_[y, coloured]),
+        "wide bounds": (ripple, 30, X, y),
+        "stuck sensor": (ripple, 1, X, stuck),
+        "wild input": (faint, 1, wild, faint(X) + noise),
+        "bad input in an empty corner": (ripple, 1, cornered, y[kept]),
+        "faint detail in heavy noise": (faint, 1, X, faint(X) + 4 * noise),
+        "short, linear": (plane, 1, X[:60], plane(X[:60]) + 5 * noise[:60]),
     }
-    for kind, (bound, inputs, targets) in streams.items():
-        truth = ripple(probes)
-        if targets is None:
-            targets, truth = inputs.sum(axis=1) + rng.normal(0, 0.1, 60), probes.sum(axis=1)
+    for kind, (truth, bound, inputs, targets) in streams.items():
         net = simid.make_learner("cell-rbf", [(-bound, bound)] * 3)
         net.update_many(inputs, targets)
-        yield kind, np.mean((net.predict(probes) - truth) ** 2)
+        yield kind, np.mean((net.predict(probes) - truth(probes)) ** 2)
 
 
 def worst_jump(seeds):
