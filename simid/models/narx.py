@@ -115,10 +115,10 @@ class NarxModel(Model):
     def changes(self) -> list[int]:
         """How many rows had come when each change of the plant began: the last 1,024 or so."""
         # A quick learner can mend a change before the monitor sees it, so its own word counts too.
-        # Not behind a filter, whose improving targets may look like a change.
-        own = () if self.filter else getattr(self.learner, "changes", ())
+        own = [int(count) for count in np.ravel(getattr(self.learner, "changes", ()))]
         left_out = self.rows - self.learner.samples
-        return changes.onsets(self.course.monitor, [int(n) + left_out for n in np.ravel(own)])
+        rows = self.filters.dated(own) if self.filters else [count + left_out for count in own]
+        return changes.onsets(self.course.monitor, rows)
 
     @property
     def noise_std(self) -> dict[str, float]:

@@ -17,6 +17,12 @@ def test_every_model_dates_a_change_and_sees_no_other(record, learner, filters):
     assert run.model(learner, filter=filters).changes == pytest.approx([2500], abs=30)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_change_that_the_learner_mends_at_once_is_dated_even_after_a_long_rest(record, seed):
+    run = record("pendulum", 3000, seed, idle=3000, events=[{"step": 2500, "set": {"mass": 1.5}}])
+    assert run.model().changes == pytest.approx([2500], abs=30)
+
+
 def test_a_first_move_after_a_long_rest_is_no_change():
     y, u = simid.Signal("y", "", -9, 9), simid.Signal("u", "", -9, 9)
     model, rng = simid.make_model([y], [u], learner="linear"), np.random.default_rng(0)

@@ -9,6 +9,7 @@
 | `widening` | following a change of the plant |
 | `noise` | the sensor and process noise, found from the innovations |
 | `screening` | outliers and stuck sensors |
+| `upsets` | spells of unusual errors, which bear out a change that the learner reports |
 | `motion` | whether the plant has come to rest |
 | `lead`, `maps` | the choice between the two filters, and each one's map as the other side needs it |
 | `assembly` | building all this for a model |

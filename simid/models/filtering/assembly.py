@@ -13,6 +13,7 @@ from simid.learning.learner import DEFAULT_LEARNER, Learner
 from simid.models.filtering import maps, teaching
 from simid.models.filtering.lead import Lead
 from simid.models.filtering.state import new_filter
+from simid.models.filtering.upsets import borne_out
 from simid.models.layout import Layout
 from simid.models.physics import WAIT, Physics
 
@@ -80,7 +81,12 @@ class Filters:
         outputs = len(self._layout.measured)
         scratch = np.zeros(outputs), np.zeros((1, outputs))
         economize = self._learner.economize or absent(), bool(self._learner.economize)
-        return Frame(teaching.Teaching(course, self._teacher, *economize, *scratch))
+        pipeline: Any = self._learner.learn_rows.frames[0]
+        return Frame(teaching.Teaching(course, self._teacher, pipeline, *economize, *scratch))
+
+    def dated(self, onsets: list[int]) -> list[int]:
+        """The rows of those of the learner's changes that the filter's errors bear out."""
+        return borne_out(self._teacher.upsets, onsets)
 
     @property
     def joint_answers(self) -> bool:

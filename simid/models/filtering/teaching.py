@@ -14,7 +14,7 @@ import numpy as np
 from simid.compiled import INTEGER, VECTOR, Closure, Frame, bind, call, kernel
 from simid.core.arrays import Floats
 from simid.kernels.angles import wrapped
-from simid.learning.pipeline import all_finite
+from simid.learning.pipeline import Pipeline, all_finite
 from simid.models import changes
 from simid.models.course import (
     LIVE,
@@ -39,6 +39,7 @@ from simid.models.filtering.screening import (
     were_right,
 )
 from simid.models.filtering.state import Filter, estimate_of, innovation, new_filter
+from simid.models.filtering.upsets import Upsets, new_upsets, note_upset
 from simid.models.layout import Layout
 from simid.models.window import push, set_output
 
@@ -62,6 +63,7 @@ class Teacher:
     held_x: Floats  # (1, regressors) the sample whose readings are held back
     held_target: Floats  # (1, outputs)
     motion: Motion
+    upsets: Upsets
     wait: float  # rows for which nothing is taught, at the start and after a change
     doubt: float = 1.0  # the window's usual variance, over that of a reading
     was_known: bool = False  # whether the estimate before this row could be taught
@@ -70,7 +72,8 @@ class Teacher:
 class Teaching(NamedTuple):
     course: Course
     teacher: Teacher
-    economize: Closure  # the learner's
+    pipeline: Pipeline  # the learner's
+    economize: Closure  # likewise
     can_economize: bool
     usable: Floats  # (outputs,) scratch: the readings that passed the screen
     errors: Floats  # (1, outputs) scratch
@@ -86,7 +89,7 @@ def new_teacher(layout: Layout, learned: Closure, joint: Any, lead: Any, wait: f
     return Frame(
         Teacher(
             filters[0], filters[-1], predict, correct, len(filters),
-            lead, new_screen(outputs), *held, new_motion(outputs), wait,
+            lead, new_screen(outputs), *held, new_motion(outputs), new_upsets(), wait,
         )
     )  # fmt: skip
 
@@ -170,6 +173,7 @@ def _correct(s: Teaching, x: Floats, f: Filter) -> None:
         kalman.reopen(t.joint)
         kalman.reopen(t.dual)
         stir(t.motion)
+    note_upset(t.upsets, s.course.monitor, s.pipeline.samples)
 
 
 @kernel(inline=True)
