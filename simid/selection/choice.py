@@ -17,7 +17,14 @@ from simid.selection.groundwork import FINAL_ROWS, Groundwork
 from simid.selection.network.growth import NETWORK, Growth
 from simid.selection.search import NEGLIGIBLE, Choice, priced, search_learner, searched, work_a_row
 from simid.selection.training import LINEAR, Candidate, linear_model, rehearse, train
-from simid.selection.validation import FOLDS_UP_TO, PARTS, Validator, count_rows, expected_error
+from simid.selection.validation import (
+    FOLDS_UP_TO,
+    PARTS,
+    Validator,
+    blended,
+    count_rows,
+    expected_error,
+)
 
 MARGIN = 0.1  # the share by which a nonlinear model must lower the linear model's error
 WIDE_MARGIN = 0.5  # or this, if the linear model's errors show no sign of a nonlinearity
@@ -78,11 +85,15 @@ class Selection:
         search = self._grow if learner == NETWORK and not has_angles else self._search
         best, of_folds = search(learner, settings)
         best.model.findings.update(mean=signals.mean, deviations=self._spread(best.model, of_folds))
-        margin = 0 if learner == LINEAR else MARGIN if ground.linear.is_curved else WIDE_MARGIN
+        # An output that only drifts can pass for curved, and some learner then fits it by luck.
+        is_curved = ground.linear.is_curved and all(each.answers for each in ground.linear.found)
+        margin = 0 if learner == LINEAR else MARGIN if is_curved else WIDE_MARGIN
         eligible = best.error + NEGLIGIBLE < (1 - margin) * (self.linear.error + NEGLIGIBLE)
         # Under feedback the inputs give the noise away, and a wrong model can simulate the better.
         if any(ground.excitation.fed_back):
-            ratios = ground.quick.prediction_error(of_folds) / ground.linear.noise
+            held_out = ground.quick.prediction_error(of_folds)
+            learned = ground.quick.prediction_error([best.model] * len(of_folds))
+            ratios = blended(held_out, learned) / ground.linear.noise
             if not np.mean(ratios**2) < 1:
                 objection = (
                     "under feedback, it predicts the next row no better than the linear model"

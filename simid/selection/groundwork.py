@@ -98,7 +98,8 @@ class Groundwork:
     def horizon(self) -> int:
         """How far ahead models are judged, or 0 for a free run."""
         # A tight loop never lets a slow plant settle, and a free run then gathers every error.
-        is_slow = self.memory > SETTLING * HORIZON and self.linear.unexplained > DRIFTING
+        drifts = self.linear.unexplained > DRIFTING or self.memory > self.rows / 2
+        is_slow = self.memory > SETTLING * HORIZON and drifts
         is_slow = is_slow and self.linear.swing(self.signals) > UNSETTLED
         if self.memory < self.rows and not is_slow:
             return 0

@@ -4,7 +4,7 @@ import itertools
 import math
 import threading
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,6 +78,11 @@ def make_folds(stretches: Sequence[Stretch], reach: int, parts: int = PARTS) -> 
     return folds[:1] if is_long else folds
 
 
+def blended(held_out: Any, learned: Any, weight: float = HELD_OUT_WEIGHT) -> Any:
+    """The weighted geometric mean of two errors, or of two arrays of them."""
+    return held_out**weight * learned ** (1 - weight)
+
+
 def expected_error(held_out: float, learned: float) -> float:
     """On new rows, from the errors on held-out rows and on learned ones, as shares of a constant's.
 
@@ -90,7 +95,7 @@ def expected_error(held_out: float, learned: float) -> float:
         return max(held_out, learned)
     lost = (held_out - learned) / (1 - learned)
     weight = HELD_OUT_WEIGHT / (1 - (1 - HELD_OUT_WEIGHT) * lost)
-    return float(held_out**weight * learned ** (1 - weight))
+    return float(blended(held_out, learned, weight))
 
 
 class Validator:

@@ -120,8 +120,10 @@ def test_a_plant_that_changes_for_the_test_rows_is_poor(rng):
 
 @pytest.mark.parametrize("hold", [2, 40, 150])
 def test_a_random_walk_is_poor(rng, hold):
-    result = replay({"u": steps(rng, 800, hold), "y": rng.normal(size=800).cumsum()})
-    assert result.verdict == "poor" and "does not evidently answer" in " ".join(result.notes)
+    result = replay(
+        {"u": steps(rng, 800, hold), "y": rng.normal(size=800).cumsum()}, learners=["tanh-net"]
+    )
+    assert result.verdict == "poor" and "does not evidently answer" in result.scores[0]["doubts"]
 
 
 def test_each_input_has_a_delay_of_its_own(rng):
