@@ -114,6 +114,11 @@ def test_an_output_without_memory_is_learned_from_its_readings():
         assert np.std(model.simulate(u[:1000], z[:1]) - z[:1000]) < 0.01
 
 
+def test_two_outliers_in_a_row_are_not_taken_for_a_change(record):
+    clean, spoiled = (record("tanks", 4000, 9, noise=0.01, outliers=o) for o in (0, 0.01))
+    assert spoiled.error(spoiled.model()) < 5 * clean.error(clean.model())
+
+
 def test_outliers_do_little_harm_with_several_lags():
     u, z, y = lagging(5000, noise=0.02, poles=(0.9, 0.8))
     y[np.random.default_rng(1).random(len(y)) < 0.01] += 1.5
@@ -254,8 +259,8 @@ def test_a_large_change_is_followed_within_a_few_rows_and_still_reported():
     weaker = z - 0.3 * lfilter([0, 0.3], [1, -0.9], u * (np.arange(3000) >= 2500))
     y += weaker - z
     model, X = learned(u[:2560], y[:2560]), np.c_[weaker, u][2500:]
-    model.filters.unexplained(for_plans=True)(X, out := np.empty((len(X), 1)))
-    assert np.std(out[:, 0] - (0.21 * X[:, 1] - 0.1 * X[:, 0])) < 0.005  # The old map has 0.03.
+    model.filters.for_plans(model.predict_rows)(X, out := np.empty((len(X), 1)))
+    assert np.std(out[:, 0] - (0.21 * X[:, 1] + 0.9 * X[:, 0])) < 0.005  # The old map has 0.03.
     model.update_many(u[2560:], y[2560:])
     assert model.changes == pytest.approx([2520], abs=20)
 

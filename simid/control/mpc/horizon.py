@@ -56,13 +56,6 @@ def spread(length: int, count: int) -> Integers:
     return places + np.rint((length - count) * (places / max(count - 1, 1)) ** 3).astype(np.int64)
 
 
-def _for_plans(model: Any) -> Model:
-    """A filtered model may have a map that is better near its latest path than the one that answers."""
-    if getattr(model, "filters", None) and not model.physics:
-        return Model(model.layout, model.filters.unexplained(for_plans=True), model.course.linear)
-    return model  # type: ignore[no-any-return]
-
-
 def new_horizon(model: Model, steps: int, linearized: Integers) -> Horizon:
     """With slopes at the steps `linearized`, or at some of them. They begin with 0."""
     layout, outputs = model.layout, len(model.layout.measured)
@@ -80,8 +73,9 @@ def new_horizon(model: Model, steps: int, linearized: Integers) -> Horizon:
     share = np.where(is_lagged & (signal < outputs), LAGGED_DIFFERENCE_STEP, DIFFERENCE_STEP)
     has_slopes = np.isin(np.arange(steps), linearized)
     first_row = np.r_[0, np.cumsum(1 + len(lag) * has_slopes * (not is_exact))]
+    filters = getattr(model, "filters", None)
     return Horizon(
-        model=_for_plans(model).predict_rows,
+        model=filters.for_plans(model.predict_rows) if filters else model.predict_rows,
         rows=zeros(now + steps + 1, len(half_range)),
         now=now,
         signal=signal,

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simid.compiled import INTEGER, NUMBER, Closure, Frame, bind, call, kernel
+from simid.compiled.lanes import LANES
 from simid.control.controller import Situation
 from simid.control.limits import AgentLimits
 from simid.control.mpc.horizon import Horizon, curvature
@@ -98,10 +99,10 @@ def _width(planner: Planner, t: int) -> int:
 
 @kernel(allocates=False)
 def _add_square(qp: Programme, weight: float, row: Floats, level: float) -> None:
-    """Add weight (level + row · [1, x])² / 2 to the cost."""
+    """Add weight (level + row · [1, x])² / 2 to the cost, as far as the diagonal."""
     for i in range(1, min(len(row), 1 + qp.variables)):
         if row[i]:
-            add_scaled(qp.tableau[i][: len(row)], weight * row[i], row)
+            add_scaled(qp.tableau[i][: (i // LANES + 1) * LANES], weight * row[i], row)
             qp.tableau[i, 0] += weight * row[i] * level
 
 
@@ -243,6 +244,9 @@ def pose(planner: Planner, reference: Floats) -> None:
     _add_damping(planner, cost)
     if len(planner.goal.held):
         _add_settling_cost(planner)
+    for i in range(1, 1 + planner.qp.variables):
+        for j in range(1, i):
+            T[j, i] = T[i, j]
     _add_inputs(planner)
     _add_output_limits(planner)
 

@@ -62,12 +62,18 @@ class Filters:
         is_new_default = learner.reference == DEFAULT_LEARNER and not learner.samples
         self._lead: Any = Frame(Lead(is_new_default and functions > 0))
 
-    def unexplained(self, for_plans: bool = False) -> Closure:
+    def unexplained(self) -> Closure:
         """What the baseline and the physics leave, by whichever map answers."""
         learned = self._learner.predict_rows
         if not self.joint:
             return learned
-        return maps.either_remainder(self._linear, learned, self.joint, self._lead, for_plans)
+        return maps.either_remainder(self._linear, learned, self.joint, self._lead)
+
+    def for_plans(self, predict_rows: Closure) -> Closure:
+        """In place of the model's own closure: the map that is best near the latest path."""
+        if self._physics or not self._lead.may_answer:
+            return predict_rows
+        return maps.either_for_plans(self._linear, predict_rows, self.joint, self._lead)
 
     @functools.cached_property
     def _teacher(self) -> Any:

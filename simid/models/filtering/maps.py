@@ -51,26 +51,25 @@ def _learned_change(m: _Learned, x: Floats, p: Floats, change: Floats, slopes: F
 
 class _Either(NamedTuple):
     linear: Linear
-    learned: Closure
+    other: Closure
     joint: Filter
     lead: Lead
-    for_plans: bool
 
 
-def either_remainder(
-    linear: Linear, learned: Closure, joint: Filter, lead: Lead, for_plans: bool
-) -> Closure:
-    """The joint filter's map while it answers, or while it plans, and otherwise the learned one."""
-    return bind(_either, _Either(linear, learned, joint, lead, for_plans), MATRIX, MATRIX)
+def either_remainder(linear: Linear, learned: Closure, joint: Filter, lead: Lead) -> Closure:
+    """The joint filter's map while it answers, and otherwise the learned one."""
+    return bind(_remainder, _Either(linear, learned, joint, lead), MATRIX, MATRIX)
+
+
+def either_for_plans(linear: Linear, predict_rows: Closure, joint: Filter, lead: Lead) -> Closure:
+    """A model's `predict_rows`, but by the joint filter's map while that is the one to plan with."""
+    return bind(_for_plans, _Either(linear, predict_rows, joint, lead), MATRIX, MATRIX)
 
 
 @kernel
-def _either(e: _Either, X: Floats, out: Floats) -> None:
+def _next_outputs(f: Filter, X: Floats, out: Floats) -> None:
     """Its scratch is its own, so several threads may predict at once."""
-    if not (e.lead.joint_plans if e.for_plans else e.lead.joint_answers):
-        call(e.learned, X, out)
-        return
-    f, s = e.joint, e.joint.scratch
+    s = f.scratch
     Z, table, phi = room(X.shape[1], WIDE), room(len(s.table), WIDE), room(len(s.phi), WIDE)
     changes = room(WIDE)
     for first in range(0, len(X), WIDE):
@@ -80,13 +79,31 @@ def _either(e: _Either, X: Floats, out: Floats) -> None:
             for lane in range(WIDE):
                 Z[a, lane] = (X[first + min(lane, rows - 1), a] - middle) * gain
         evaluate(s.basis, Z, table, phi)
-        for row in range(first, first + rows):
-            baseline_at(e.linear, X[row], out[row])
         for i in range(out.shape[1]):
             combine(f.mean[f.window + i * len(phi) :], phi, changes)
             for lane in range(rows):
-                held = X[first + lane, i] - out[first + lane, i]
-                out[first + lane, i] = held + s.half_range[i] * changes[lane]
+                out[first + lane, i] = X[first + lane, i] + s.half_range[i] * changes[lane]
+
+
+@kernel
+def _remainder(e: _Either, X: Floats, out: Floats) -> None:
+    if not e.lead.joint_answers:
+        call(e.other, X, out)
+        return
+    _next_outputs(e.joint, X, out)
+    held = room(out.shape[1])
+    for row in range(len(X)):
+        baseline_at(e.linear, X[row], held)
+        for i in range(len(held)):
+            out[row, i] -= held[i]
+
+
+@kernel
+def _for_plans(e: _Either, X: Floats, out: Floats) -> None:
+    if e.lead.joint_plans:
+        _next_outputs(e.joint, X, out)
+    else:
+        call(e.other, X, out)
 
 
 def frozen_change(joint: Any, layout: Layout) -> FrozenMap:

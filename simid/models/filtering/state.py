@@ -58,6 +58,7 @@ class Filter:
     noise: Noise
     misses: Floats  # (outputs,) the running mean of the squared innovations
     bias: Floats  # (outputs,) that of the innovations, in standard deviations
+    innovations: Floats  # (outputs,) the latest
     scratch: Scratch
     rows: float = 0.0  # how many have been learned
     steady: float = np.inf  # and how many since the weights were last widened
@@ -96,7 +97,7 @@ def new_filter(
     return Filter(
         known or absent(*KNOWN), known is not None, window, np.zeros(size), P, np.zeros(window),
         np.zeros(len(variances)), variances, variances.copy(), new_noise(outputs),
-        np.zeros(outputs), np.zeros(outputs), scratch,
+        np.zeros(outputs), np.zeros(outputs), np.zeros(outputs), scratch,
     )  # fmt: skip
 
 

@@ -13,8 +13,9 @@ from simid.models.filtering.covariance import mirror_window
 from simid.models.filtering.state import Filter, expected_square
 
 BIAS_MEMORY = 3.0  # rows
-# The limit on the running mean of e / √S, and on any one of those. So one outlier cannot reach it.
+# The limit on the running mean of e / √S, and on any one of those.
 BIASED, LARGEST_Z = 3.2, 7.0
+GROWTH = 3.0  # an error counts for at most this many times the last, since it may be an outlier
 EXPLAINED = 0.5  # the share of the squared error that the weights may take up
 UNUSED_SHARE = 0.008  # of its first prior, for any weight, so that new terms can appear too
 
@@ -47,8 +48,9 @@ def widen_if_biased(f: Filter, i: int, e: float) -> bool:
     """Take in an innovation of output i, before the filter is corrected by it."""
     z = min(max(e / math.sqrt(expected_square(f, i)), -LARGEST_Z), LARGEST_Z)
     f.bias[i] += (z - f.bias[i]) / BIAS_MEMORY
-    if not abs(f.bias[i]) > BIASED:
+    last, f.innovations[i] = f.innovations[i], e
+    if not (abs(f.bias[i]) > BIASED and e * last > 0.0):
         return False
-    widen(f, i, EXPLAINED * min(e * e, 1.0))
+    widen(f, i, EXPLAINED * min(e * e, (GROWTH * last) ** 2, 1.0))
     f.bias[i] = 0.0
     return True
