@@ -35,6 +35,7 @@ WORK_A_ROW, WORK_A_FIT, WORK_A_PYTHON_ROW = 4e3, 2e7, 2e6
 EXPLORING_SHARE = 0.5
 PARENTS, FINALISTS = 3, 8
 FEWEST_TRIES, MOST_TRIES = 10, 600
+MANY_AXES = 8  # a grid with fewer gets fewer tries
 
 
 Delay = int | tuple[int, ...]
@@ -143,7 +144,8 @@ def search_learner(
     row_works: dict[int, float] = {}  # by the number of regressors
     spread, spent, budget = space.spread(), 0.0, effort * SEARCH_WORK
     # Among too many tries on few rows, the luckiest would win.
-    least_work = SEARCH_WORK / min(MOST_TRIES, FEWEST_TRIES + validator.rows // 4)
+    tries = validator.rows // 4 * min(1, len(space.sizes) / MANY_AXES) ** 2
+    least_work = SEARCH_WORK / min(MOST_TRIES, FEWEST_TRIES + tries)
     for attempt in range(2 * MOST_TRIES):
         finalists = heapq.nsmallest(FINALISTS, tried.values())
         leaders = finalists[:PARENTS]
