@@ -17,10 +17,8 @@ from simid.models.filtering.noise import has_clean_sensor
 from simid.models.filtering.state import Filter
 
 MARGIN = 0.002  # the share by which a filter's squared errors must be smaller to take the lead
-TRIAL, PROOF = (
-    100.0,
-    1000.0,
-)  # rows before the joint filter may lead, and before its map may be used
+TRIAL = 100.0  # rows before the joint filter may lead,
+PROOF = 1000.0  # and before its map may be used
 
 
 @dataclass
