@@ -100,8 +100,8 @@ def test_it_plans_with_the_model_and_not_the_plant(closed_loop):
 
 
 def test_a_model_that_turns_bad_hands_back_to_pid(closed_loop):
-    calls = iter(range(10_000))
-    learner = stubborn(lambda X: exact(X * [1, 1, 1 if next(calls) < 1000 else -1]))
+    calls = iter(range(10_000))  # three to a step, so it turns bad at step 500
+    learner = stubborn(lambda X: exact(X * [1, 1, 1 if next(calls) < 1500 else -1]))
     run = closed_loop(SPRING, 1000, learner, controller="mpc")
     assert not run.fallback[200:400].any()
     assert run.fallback[600:].all()

@@ -1,9 +1,9 @@
 """How much of the tracking error counts against the model.
 
-No controller can follow a jump of the reference, or pass an output's limit, and a plan is not to blame
-for the error that pid left it. Nor can it make up for an actuator at its limit, so an error that it
-foresaw there counts for little. It still counts for something, since a model can foresee a runaway that
-it causes itself.
+No controller can follow a jump of the reference, or pass an output's limit, and a plan is not to
+blame for the error with which pid's turn ends. Nor can it make up for an actuator at its limit, so an
+error that it foresaw there counts for little. It still counts for something, since a model can
+foresee a runaway that it causes itself.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from simid.kernels.angles import wrapped
 
 FORESIGHT = 10  # steps beyond the dead time
 FORESEEN = 0.03**2  # the most that a plan may then be off, squared and in half-ranges
-ROUGHLY = 0.25  # or as a share of the squared error
+ROUGHLY, RUNAWAY = 0.25, 0.7**2  # or this share of a squared error, if that is below this
 FORESEEN_SHARE = 0.1  # of a squared error
 
 
@@ -55,9 +55,10 @@ def review_tracking(
         jump += weight * wrapped(furthest - state.furthest[channel], period) ** 2
         state.target[channel] = min(max(reference[0, channel], low), high)
         state.furthest[channel], foreseen[channel] = furthest, np.nan
-    if planned and steps >= len(state.foreseen) and unforeseen < max(FORESEEN, ROUGHLY * error):
+    tolerance = max(FORESEEN, ROUGHLY * error if error < RUNAWAY else 0.0)
+    if planned and steps >= len(state.foreseen) and unforeseen < tolerance:
         error *= FORESEEN_SHARE
-    is_excused = state.held_back or not planned
+    is_excused = state.held_back or state.trust.waiting == 1
     weigh_tracking(state.trust, error, max(jump, error * is_excused), planned)
     state.held_back = False
 
