@@ -35,22 +35,19 @@ SLOW = 0.1  # in a product z is sin(SLOW z) / SLOW, so that exporters can write 
 REACH = 1.5  # the cosines are flat at ±REACH, which leaves them free at the ends of the range
 # The prior variance of a weight falls by these for each further regressor, and for each curved one.
 INTERACTION, CURVATURE = 0.03, 0.1
-ROUGHNESS, STEEPER = (
-    4,
-    0.3,
-)  # It falls as this power of the degree, and by this for each past the fourth.
+ROUGHNESS = 4  # It falls as this power of the degree,
+STEEPER = 0.3  # and by this for each degree past the fourth.
 VARYING_GAIN = 20.0  # It rises by this for an input times a function of one other regressor,
 INPUT_CURVATURE = 0.003  # and falls by this for a product that is not affine in the inputs.
 SMOOTH = 1e-3  # products with a smaller prior variance give way to bends
 BEND, GAIN_BEND = 0.003, 1e-4  # the prior variances of a change of slope, and of an input's gain
-FRICTION, REVERSALS = 0.003, (8.0, 40.0)  # that of a step where an output is zero, and its rates
+FRICTION, REVERSALS = 0.1, (8.0, 40.0)  # that of a step where an output is zero, and its rates
 FEWEST_KNOTS, MOST_KNOTS = 10, 16  # of one output
 CROWDING = 0.5  # from 0 for even knots to 1 for Chebyshev's, which lie closest at the ends
 
 WAVE, STEP, LINE = range(3)
-_SINE = tuple((-1) ** k * math.tau ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(10))[
-    ::-1
-]
+_ODD = range(19, 0, -2)
+_SINE = tuple((-1) ** (n // 2) * math.tau**n / math.factorial(n) for n in _ODD)
 
 
 class Factor(NamedTuple):
