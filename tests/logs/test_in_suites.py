@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import simid
 from simid.models.plant import ModelPlant
@@ -23,12 +24,16 @@ def test_a_suite_scores_a_log_as_replay_does_and_notices_new_data(arx, write, tm
         assert row["free_run_rmse"] == alone["free_run_rmse"]
 
 
-def test_tuning_on_a_log_does_not_go_by_the_test_rows(arx):
-    log = arx(noise=0.01)
-    log["y"][210:] = log["y"][:210].mean()  # here the model that learns nothing would win
-    learner = {"name": "linear", "weight_variance": {"tune": [1e-12, 1e3]}}
-    (row,) = run({"log": log, "inputs": "u", "outputs": "y"}, [learner]).scores
-    assert row["tuned"] == "weight_variance=1000.0"
+def test_tuning_on_a_log_does_not_go_by_the_test_rows():
+    u = np.random.default_rng(0).uniform(-1, 1, 300)
+    curve = np.where(np.arange(300) < 210, u**2 - 1 / 3, 0)  # The test rows' plant is linear.
+    log = {"u": u, "y": lfilter([0, 1], [1, -0.5], u + curve)}
+    scenario = {"log": log, "inputs": "u", "outputs": "y", "lags": (1, 1, 1)}
+    learners = [{"name": "kf", "weight_variance": each} for each in (1e-12, 10.0)]
+    linear, curved = (row["free_run_rmse"] for row in run(scenario, learners).scores)
+    assert linear < curved
+    (row,) = run(scenario, [{"name": "kf", "weight_variance": {"tune": [1e-12, 10.0]}}]).scores
+    assert row["tuned"] == "weight_variance=10.0"
 
 
 @pytest.mark.parametrize("lags", ["1,1,3", "2,4,0", "0,2,1"])
