@@ -125,16 +125,17 @@ class Study:
         self, entrants: Sequence[tuple[str, Any, Mapping[str, Any]]]
     ) -> list[list[Trial]]:
         """Compiled learners run side by side. None depends on another, so the results are the same."""
-        others = [e for e in entrants if e[1] != LINEAR and _is_compiled(e[1])]
+        others = [k for k, e in enumerate(entrants) if e[1] != LINEAR and _is_compiled(e[1])]
         if len(others) < 2 or loky.cpu_count() < 2:
             return [self._attempt(*entrant) for entrant in entrants]
         with contextlib.suppress(Exception):  # Each learner's row will tell.
             _ = self._linear_scores  # All of them build on it.
         with ThreadPoolExecutor(len(others)) as pool:
             try:
-                futures = {entrant[0]: pool.submit(self._attempt, *entrant) for entrant in others}
+                futures = {k: pool.submit(self._attempt, *entrants[k]) for k in others}
                 return [
-                    futures[e[0]].result() if e in others else self._attempt(*e) for e in entrants
+                    futures[k].result() if k in futures else self._attempt(*entrant)
+                    for k, entrant in enumerate(entrants)
                 ]
             except BaseException:
                 self._ground.interrupted.set()
