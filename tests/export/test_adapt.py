@@ -46,6 +46,6 @@ def test_it_learns_across_an_angles_seam_and_the_jacobian_follows(rotor, compile
     weaker, test = ((U * [1.3, 1], Y) for U, Y in (rotor.log(4000, 1, 0.002), rotor.log(300, 2)))
     errors = [program.free_run(*test, after) - test[1] for after in ([], [weaker])]
     assert errors[1][:, 1].std() < 0.1 * errors[0][:, 1].std()
-    # The torque's gain on the speed was 0.1, and it is spread over the torque's lags.
-    torques = program.jacobian([0.0, 0.0], [0.0, 5.0], [weaker])[1, [4, 6, 7, 8]]
-    assert torques.sum() == pytest.approx(0.1 / 1.3, rel=0.1)
+    # The torque's first effect on the speed was 0.1. With lags to spare, the later ones are not unique.
+    first_effect = program.jacobian([0.0, 0.0], [0.0, 5.0], [weaker])[1, 6]
+    assert first_effect == pytest.approx(0.1 / 1.3, rel=0.05)
