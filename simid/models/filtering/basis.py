@@ -65,14 +65,14 @@ ONE = Factor(LINE, 0, 0.0, 1.0)
 _Function = tuple[float, tuple[Factor, ...]]  # the prior variance of its weight, and its factors
 
 
-class Basis(NamedTuple):
+class Products(NamedTuple):
     factors: Floats  # (factors, fields of a Factor); the first is ONE
     first_step: int  # the factors from here on are the steps
     products: Integers  # (functions, FACTORS) the factors of each
     prior: Floats  # (functions,) the variance of each weight
 
 
-def new_basis(layout: Layout, count: int, friction: bool = False) -> Basis:
+def new_basis(layout: Layout, count: int, friction: bool = False) -> Products:
     """With `friction`, which physics so often leaves out, also steps where an output is zero."""
     smooth = _smoothest(layout, count)
     bends = _bends(layout, sum(variance < SMOOTH for variance, _ in smooth), friction)
@@ -83,7 +83,7 @@ def new_basis(layout: Layout, count: int, friction: bool = False) -> Basis:
     products = np.zeros((count, FACTORS), np.int64)
     for row, (_, own) in zip(products, functions, strict=True):
         row[: len(own)] = [factors.index(each) for each in own]
-    return Basis(
+    return Products(
         np.array(factors), first_step, products, np.array([v for v, _ in functions], np.float64)
     )
 
@@ -172,7 +172,7 @@ def _cosine(angle: Lanes) -> Lanes:
 
 
 @kernel(allocates=False)
-def evaluate(basis: Basis, Z: Floats, table: Floats, phi: Floats) -> None:
+def evaluate(basis: Products, Z: Floats, table: Floats, phi: Floats) -> None:
     """Set φ, (functions, WIDE), at the WIDE columns of Z. The table has a row for each factor."""
     for k in range(len(table)):
         shape, regressor, rate, phase, amplitude, origin = basis.factors[k]

@@ -4,10 +4,10 @@ import numpy as np
 
 from simid.core.arrays import Floats
 from simid.learning.description import Branch, Dense
-from simid.models.filtering.basis import LINE, STEP, WAVE, Basis, Factor
+from simid.models.filtering.basis import LINE, STEP, WAVE, Factor, Products
 
 
-def as_branches(basis: Basis, regressors: int) -> list[Branch]:
+def as_branches(basis: Products, regressors: int) -> list[Branch]:
     """Branches whose outputs add up to φ(z)."""
 
     def affine(factor: Factor) -> Floats:

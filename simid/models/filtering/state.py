@@ -10,7 +10,7 @@ from simid.core.arrays import Floats
 from simid.core.signals import column
 from simid.kernels import zeros
 from simid.kernels.angles import wrapped
-from simid.models.filtering.basis import Basis, new_basis
+from simid.models.filtering.basis import Products, new_basis
 from simid.models.filtering.noise import (
     Noise,
     new_noise,
@@ -38,7 +38,7 @@ class Scratch:
     period: Floats  # (outputs,) scaled
     most_variances: Floats  # of each prior
     least_variances: Floats
-    basis: Basis
+    basis: Products
     table: Floats  # (factors, WIDE)
     phi: Floats  # (functions, WIDE)
     values: Floats  # (WIDE,) of one output's map

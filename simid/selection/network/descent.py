@@ -36,7 +36,7 @@ class Runs(Protocol):
         """As they must be after this step from the weights of the latest `normal_equations`."""
 
 
-class Prior(NamedTuple):
+class WeightPrior(NamedTuple):
     center: Weights
     sizes: Weights  # the standard deviations
 
@@ -50,7 +50,7 @@ def _variance(errors: Floats, outputs: int) -> float:
 
 @np.errstate(all="ignore")
 def descend(
-    runs: Runs, weights: Weights, prior: Prior, steps: int, most_work: float
+    runs: Runs, weights: Weights, prior: WeightPrior, steps: int, most_work: float
 ) -> tuple[Weights, float]:
     """The trained weights, and the work that they took."""
     center, sizes, history = prior.center.flat(), prior.sizes.flat(), list[float]()

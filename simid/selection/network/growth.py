@@ -19,7 +19,7 @@ from simid.models.narx import NarxModel
 from simid.selection.linear.filters import ONE, filtered
 from simid.selection.linear.plant import LOOSE, LinearPlant
 from simid.selection.network.ahead import RunsAhead, ridge
-from simid.selection.network.descent import Prior, Runs, descend
+from simid.selection.network.descent import Runs, WeightPrior, descend
 from simid.selection.network.features import Features, speed_of
 from simid.selection.network.shooting import cut_shots
 from simid.selection.network.simulation import Weights
@@ -163,7 +163,7 @@ class Growth:
             return weights
         V, W = np.ones_like(weights.V), np.ones_like(weights.W)
         sizes = Weights(problem.sizes, shape.prior[0] * problem.effect * V, shape.prior[1] * W)
-        prior, steps = Prior(Weights(L, 0 * V, 0 * W), sizes), steps // (1 + shape.is_long)
+        prior, steps = WeightPrior(Weights(L, 0 * V, 0 * W), sizes), steps // (1 + shape.is_long)
         try:
             weights, work = descend(problem.runs, weights, prior, steps, most_work)
         except np.linalg.LinAlgError:  # The free run has left the range of numbers.
