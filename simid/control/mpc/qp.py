@@ -20,6 +20,7 @@ from simid.compiled import kernel
 from simid.compiled.lanes import WIDE, load_wide, store
 from simid.core.arrays import Floats
 from simid.kernels import zeros
+from simid.kernels.products import widened
 
 SLACK = 1e-9  # a limit may be passed by this much, so values should be of order 1
 DEPENDENT = 1e-13  # of a value's response to its multiplier: with less, other limits have fixed it
@@ -41,7 +42,7 @@ class Programme(NamedTuple):
 
 def new_programme(variables: int, values: int) -> Programme:
     size = 1 + variables + values
-    width = -(-size // WIDE) * WIDE
+    width = widened(size)
     vectors = map(zeros, (size, size, width, size, size, size, size))
     return Programme(variables, zeros(size, width), *vectors)
 

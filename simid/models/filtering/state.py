@@ -10,6 +10,7 @@ from simid.core.arrays import Floats
 from simid.core.signals import column
 from simid.kernels import zeros
 from simid.kernels.angles import wrapped
+from simid.kernels.products import widened
 from simid.models.filtering.basis import Products, new_basis
 from simid.models.filtering.noise import (
     Noise,
@@ -82,7 +83,7 @@ def new_filter(
         for factor in (least_relevance, 1, MOST_RELEVANCE)
     )
     size, half_range = window + len(variances), column(layout.regressors, "half_range")
-    width = -(-size // WIDE) * WIDE
+    width = widened(size)
     scratch = Scratch(
         x=np.zeros(regressors), Z=zeros(regressors, WIDE), change=np.zeros(outputs),
         slopes=np.zeros((outputs, regressors + parameters)), G=zeros(outputs, width),
